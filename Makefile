@@ -1,0 +1,44 @@
+# `make test` installs what it needs beyond Rust, a JDK and Maven. docs/development.md describes each target.
+MVN := mvn --batch-mode --quiet -Dstyle.color=never -f runtime/pom.xml
+OPERATOR := cargo run --quiet --bin tez-operator --
+TOOLS := . deploy/dev/env.sh &&
+SHELL := bash
+
+.PHONY: test test-full lint unit build generate dev-up dev-down
+.NOTPARALLEL:
+
+test: lint unit
+	deploy/dev/test.sh
+
+test-full: lint unit
+	cargo test --locked --test local -- --ignored
+	deploy/dev/test.sh --include-ignored
+
+lint:
+	deploy/dev/install-tools.sh lint
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	$(MVN) -Plint clean verify
+	$(TOOLS) shellcheck -x .ci/run deploy/dev/*.sh deploy/dev/kubectl deploy/dev/run examples/build.sh
+	$(TOOLS) helm lint --strict charts/tez-operator
+	$(OPERATOR) crds target/crds
+	diff -r target/crds crds && diff -r crds charts/tez-operator/definitions || { echo "run 'make generate'"; exit 1; }
+	$(OPERATOR) reference | diff - docs/reference.md || { echo "run 'make generate'"; exit 1; }
+
+unit: build
+	cargo test --locked
+
+build:
+	cargo build --locked
+	$(MVN) -DskipTests package
+
+generate:
+	$(OPERATOR) crds crds
+	$(OPERATOR) crds charts/tez-operator/definitions
+	$(OPERATOR) reference >docs/reference.md
+
+dev-up: build
+	deploy/dev/up.sh
+
+dev-down:
+	deploy/dev/down.sh

@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Usage: install-tools.sh lint|cluster. Fetches what the linters or the dev cluster need, once.
+set -euo pipefail
+# shellcheck source=deploy/dev/env.sh
+. "$(dirname "$0")/env.sh"
+
+conda() { # PROGRAM PACKAGE...
+  [ ! -x "$TOOLS/conda/bin/$1" ] || return 0
+  command -v micromamba >/dev/null ||
+    { echo "micromamba is needed to install $1: see https://mamba.readthedocs.io" >&2; exit 1; }
+  local verb=install
+  [ -d "$TOOLS/conda" ] || verb=create
+  MAMBA_ROOT_PREFIX=$TOOLS/mamba micromamba $verb -q -y -p "$TOOLS/conda" --override-channels -c conda-forge "${@:2}"
+}
+
+debian() {
+  local missing=() pair
+  for pair in buildah:buildah ip:iproute2 nft:nftables pgrep:procps openssl:openssl curl:curl gcc:gcc; do
+    command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
+  done
+  [ ${#missing[@]} != 0 ] || [ ! -d "$TOOLS/deb" ] || return 0
+  apt-get update -qq || echo "some package lists could not be updated" >&2
+  [ ${#missing[@]} = 0 ] ||
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+  [ ! -d "$TOOLS/deb" ] || return 0
+  # Unpacked, not installed: installing would start these daemons on the host.
+  local debs=$TOOLS/debs deb
+  mkdir -p "$debs"
+  (cd "$debs" && apt-get download -qq -o APT::Sandbox::User=root \
+    etcd-server containerd containernetworking-plugins runc busybox-static)
+  for deb in "$debs"/*.deb; do dpkg -x "$deb" "$debs/root"; done
+  mv "$debs/root" "$TOOLS/deb"
+  rm -r "$debs"
+}
+
+mkdir -p "$TOOLS"
+conda helm kubernetes-helm=4.1.3
+case $1 in
+  lint) command -v shellcheck >/dev/null || conda shellcheck shellcheck ;;
+  cluster)
+    debian
+    conda kubelet kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3 coredns=1.8.4
+    ;;
+esac

@@ -1,0 +1,196 @@
+package io.tezoperator.master;
+
+import io.tezoperator.proto.MasterConfig;
+import io.tezoperator.proto.Outcome;
+import io.tezoperator.proto.Run;
+import io.tezoperator.proto.SubmitRequest;
+import io.tezoperator.seam.WorkerPool;
+import io.tezoperator.submit.FileStore;
+import io.tezoperator.submit.MasterClassPath;
+import io.tezoperator.submit.Refusal;
+import io.tezoperator.submit.Submission;
+import java.io.IOException;
+import java.security.PrivilegedAction;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.ScheduledThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.hadoop.util.StringUtils;
+import org.apache.tez.common.TezClassLoader;
+import org.apache.tez.dag.api.TezException;
+import org.apache.tez.dag.api.records.DAGProtos.DAGPlan;
+import org.apache.tez.dag.app.dag.DAG;
+import org.apache.tez.dag.app.dag.DAGState;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Takes one accepted run at a time from its checks to its result. */
+final class DagRunner {
+  private static final Logger LOG = LoggerFactory.getLogger(DagRunner.class);
+  /** Longer than the operator's own grace period: this is for when the operator is away. */
+  private static final long GRACE_SECONDS = 30;
+  private static final long KILL_CHECK_MILLIS = 100;
+  private static final int DIAGNOSTICS_LIMIT = 64 * 1024;
+
+  record Parts(MasterConfig config, Settings settings, Ledger ledger, TezMaster tez, WorkerPool pool, FileStore store,
+      MasterClassPath classPath, AtomicReference<String> trouble) {}
+
+  private final Parts parts;
+  private final Ledger ledger;
+  private final ExecutorService thread = Executors.newSingleThreadExecutor(task -> {
+    Thread runner = new Thread(task, "DagRunner");
+    runner.setContextClassLoader(TezClassLoader.getInstance());
+    return runner;
+  });
+  private final ScheduledThreadPoolExecutor timers = new ScheduledThreadPoolExecutor(1);
+
+  DagRunner(Parts parts) {
+    this.parts = parts;
+    this.ledger = parts.ledger();
+    timers.setRemoveOnCancelPolicy(true);
+  }
+
+  /** Runs before any DAG that is submitted later. */
+  void first(Runnable job) {
+    thread.execute(job);
+  }
+
+  Ledger.Admission submit(SubmitRequest request) {
+    Ledger.Admission admission = ledger.admit(request.getKey());
+    if (admission == Ledger.Admission.ACCEPTED) {
+      Future<?> deadline = !request.hasDeadlineMillis() ? new CompletableFuture<>() : timers.schedule(
+          () -> kill(request.getKey(), Outcome.OUTCOME_DEADLINE_EXCEEDED), request.getDeadlineMillis(),
+          TimeUnit.MILLISECONDS);
+      thread.execute(() -> {
+        runAsNewUser(request);
+        deadline.cancel(false);
+      });
+    }
+    return admission;
+  }
+
+  void kill(String key, Outcome as) {
+    if (ledger.kill(key, as)) {
+      timers.schedule(() -> {
+        if (ledger.isCurrent(key)) {
+          LOG.error("Run {} has not ended {} s after it was killed", key, GRACE_SECONDS);
+          parts.pool().close();
+          Main.exit(parts.config(), 1, "a killed DAG did not end in time");
+        }
+      }, GRACE_SECONDS, TimeUnit.SECONDS);
+    }
+  }
+
+  /** Hadoop caches file systems by user, and an earlier DAG's would carry that DAG's settings. */
+  private void runAsNewUser(SubmitRequest request) {
+    UserGroupInformation user = UserGroupInformation.createRemoteUser(parts.config().getUser());
+    Run.Builder run = Run.newBuilder().setKey(request.getKey());
+    parts.trouble().set("");
+    String thenStop = user.doAs((PrivilegedAction<String>) () -> run(request, run));
+    try {
+      FileSystem.closeAllForUGI(user);
+      parts.store().clear();
+    } catch (IOException e) {
+      LOG.warn("Could not clean up after run {}", request.getKey(), e);
+    }
+    String diagnostics = parts.settings().redact(run.getDiagnostics());
+    run.setDiagnostics(diagnostics.substring(0, Math.min(diagnostics.length(), DIAGNOSTICS_LIMIT)));
+    LOG.info("Run {} ended: {}", request.getKey(), run.getOutcome());
+    ledger.finish(withTrouble(run), thenStop);
+  }
+
+  /** Fills in the result, and returns why this master must stop, or null. */
+  private String run(SubmitRequest request, Run.Builder run) {
+    Submission submission = new Submission(request, parts.config(), parts.tez().getConfig(), parts.store());
+    DAGPlan plan;
+    try {
+      plan = submission.check();
+      if (!submission.load(parts.classPath())) {
+        run.setOutcome(Outcome.OUTCOME_NEEDS_NEW_MASTER);
+        return "ClassesChanged";
+      }
+    } catch (Refusal e) {
+      run.setOutcome(Outcome.OUTCOME_REFUSED).setReason(e.reason()).setDiagnostics(e.getMessage());
+      return null;
+    } catch (IOException | TezException | RuntimeException | Error e) {
+      LOG.warn("Could not check run {}", request.getKey(), e);
+      run.setOutcome(Outcome.OUTCOME_FAILED).setReason("CheckFailed").setDiagnostics(StringUtils.stringifyException(e));
+      return null;
+    }
+    if (ledger.killedAs() != null) {
+      run.setOutcome(ledger.killedAs());
+      return null;
+    }
+    try {
+      submission.prepare();
+    } catch (IOException | RuntimeException e) {
+      run.setOutcome(Outcome.OUTCOME_FAILED).setReason("PrepareFailed").setDiagnostics(e.getMessage() + "");
+      return null;
+    }
+    try {
+      return execute(plan, run);
+    } catch (TezException | InterruptedException | ExecutionException | RuntimeException | Error e) {
+      // A submit that throws half way leaves Tez "already running a DAG" for good.
+      LOG.error("Tez could not run {}", request.getKey(), e);
+      run.setOutcome(Outcome.OUTCOME_ERROR).setDiagnostics(StringUtils.stringifyException(e));
+      return "TezError";
+    }
+  }
+
+  private String execute(DAGPlan plan, Run.Builder run) throws TezException, InterruptedException, ExecutionException {
+    TezMaster tez = parts.tez();
+    CompletableFuture<DAGState> ending = tez.nextEnding();
+    parts.pool().dagStarted();
+    tez.submitDAGToAppMaster(plan, null);
+    DAG dag = tez.getContext().getCurrentDAG();
+    DAGState state = follow(dag, ending, run);
+    if (state != DAGState.SUCCEEDED) {
+      parts.pool().settle(state != DAGState.FAILED);
+    }
+    parts.pool().dagEnded(dag.getID().getId());
+    Reports.result(dag, run);
+    switch (state) {
+      case SUCCEEDED -> run.setOutcome(Outcome.OUTCOME_SUCCEEDED);
+      case FAILED -> run.setOutcome(Outcome.OUTCOME_FAILED);
+      case KILLED -> run.setOutcome(ledger.killedAs() == null ? Outcome.OUTCOME_KILLED : ledger.killedAs());
+      default -> {
+        run.setOutcome(Outcome.OUTCOME_ERROR).setDiagnostics(run.getDiagnostics() + "\n" + tez.broken.getNow(""));
+        return "TezError";
+      }
+    }
+    // In local mode a task is a thread, which only the end of the JVM is sure to stop.
+    return state == DAGState.KILLED && parts.config().getLocal() ? "TasksKilled" : null;
+  }
+
+  private DAGState follow(DAG dag, CompletableFuture<DAGState> ending, Run.Builder run)
+      throws TezException, InterruptedException, ExecutionException {
+    boolean killSent = false;
+    long reported = System.currentTimeMillis();
+    while (true) {
+      try {
+        return ending.get(KILL_CHECK_MILLIS, TimeUnit.MILLISECONDS);
+      } catch (TimeoutException e) {
+        if (!killSent && ledger.killedAs() != null) {
+          killSent = true;
+          parts.tez().tryKillDAG(dag, "stopped by the operator");
+        }
+        if (System.currentTimeMillis() - reported >= parts.config().getProgressIntervalMillis()) {
+          reported = System.currentTimeMillis();
+          Reports.progress(dag, run);
+          ledger.progress(withTrouble(run));
+        }
+      }
+    }
+  }
+
+  private Run withTrouble(Run.Builder run) {
+    return run.setTrouble(parts.settings().redact(parts.trouble().get())).build();
+  }
+}

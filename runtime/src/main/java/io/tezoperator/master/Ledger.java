@@ -1,0 +1,176 @@
+package io.tezoperator.master;
+
+import io.tezoperator.proto.MasterState;
+import io.tezoperator.proto.Outcome;
+import io.tezoperator.proto.Run;
+import io.tezoperator.proto.Snapshot;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.LongSupplier;
+
+/**
+ * Which runs this master has accepted and how they ended. One lock decides between a submit and a stop, and a key
+ * is accepted at most once. A master that ends in order has had every result acknowledged, which tells the operator
+ * that a run it has no result for never began.
+ */
+final class Ledger {
+  enum Admission { ACCEPTED, SEEN, BUSY }
+
+  /** Only a call that was delayed past its own acknowledgement needs these, so a bounded number is enough. */
+  private static final int REMEMBERED_KEYS = 10_000;
+
+  private final LongSupplier clock;
+  private final Runnable onChange;
+  private final Map<String, Run> results = new LinkedHashMap<>();
+  private final Set<String> seen = new LinkedHashSet<>();
+  private boolean started;
+  private Run current;
+  private Outcome killedAs;
+  private String stopReason;
+  private long idleSince;
+
+  Ledger(LongSupplier clock, Runnable onChange) {
+    this.clock = clock;
+    this.onChange = onChange;
+  }
+
+  synchronized void ready() {
+    started = true;
+    idleSince = clock.getAsLong();
+    changed();
+  }
+
+  synchronized Admission admit(String key) {
+    if (seen.contains(key)) {
+      return Admission.SEEN;
+    }
+    if (state() != MasterState.MASTER_STATE_READY) {
+      return Admission.BUSY;
+    }
+    remember(key);
+    current = Run.newBuilder().setKey(key).build();
+    killedAs = null;
+    changed();
+    return Admission.ACCEPTED;
+  }
+
+  /** Gives a key that was never submitted its result, so that it can never start. */
+  synchronized void forestall(String key, Outcome as) {
+    if (!seen.contains(key)) {
+      remember(key);
+      results.put(key, Run.newBuilder().setKey(key).setOutcome(as).build());
+      changed();
+    }
+  }
+
+  /** Returns whether this call is the one that ends the current run. */
+  synchronized boolean kill(String key, Outcome as) {
+    forestall(key, as);
+    if (!isCurrent(key) || killedAs != null) {
+      return false;
+    }
+    killedAs = as;
+    return true;
+  }
+
+  /** Null unless the current run was told to end. */
+  synchronized Outcome killedAs() {
+    return killedAs;
+  }
+
+  synchronized boolean isCurrent(String key) {
+    return current != null && current.getKey().equals(key);
+  }
+
+  synchronized void progress(Run run) {
+    if (isCurrent(run.getKey()) && !run.equals(current)) {
+      current = run;
+      changed();
+    }
+  }
+
+  /** With a reason, the master stops in the same step, so that no DAG gets in between. */
+  synchronized void finish(Run result, String thenStop) {
+    if (isCurrent(result.getKey())) {
+      results.put(result.getKey(), result);
+      current = null;
+      idleSince = clock.getAsLong();
+      stopReason = stopReason == null ? thenStop : stopReason;
+      changed();
+    }
+  }
+
+  synchronized void acknowledge(String key) {
+    if (results.remove(key) != null) {
+      changed();
+    }
+  }
+
+  /** Takes no further DAG. One under way is still seen to its end. */
+  synchronized void stop(String reason) {
+    if (stopReason == null) {
+      stopReason = reason;
+      changed();
+    }
+  }
+
+  synchronized void stopIfIdle(String reason) {
+    if (current == null) {
+      stop(reason);
+    }
+  }
+
+  /** Waits until the master is to stop, for whatever reason, and no run is under way. */
+  synchronized String awaitStop(Long idleTimeoutMillis) throws InterruptedException {
+    while (stopReason == null || current != null) {
+      if (idleTimeoutMillis == null || current != null) {
+        wait();
+      } else if (clock.getAsLong() - idleSince >= idleTimeoutMillis) {
+        stop("IdleTimeout");
+      } else {
+        wait(Math.max(1, idleSince + idleTimeoutMillis - clock.getAsLong()));
+      }
+    }
+    return stopReason;
+  }
+
+  synchronized void awaitAcknowledged(long timeoutMillis) throws InterruptedException {
+    long start = clock.getAsLong();
+    while (!results.isEmpty() && clock.getAsLong() - start < timeoutMillis) {
+      wait(Math.max(1, timeoutMillis - (clock.getAsLong() - start)));
+    }
+  }
+
+  synchronized void describe(Snapshot.Builder snapshot) {
+    snapshot.setState(state()).addAllRuns(results.values());
+    if (current != null) {
+      snapshot.addRuns(current);
+    } else if (started) {
+      snapshot.setIdleSinceMillis(idleSince);
+    }
+  }
+
+  private MasterState state() {
+    if (current != null) {
+      return MasterState.MASTER_STATE_RUNNING;
+    }
+    if (stopReason != null) {
+      return MasterState.MASTER_STATE_SHUTDOWN;
+    }
+    return started ? MasterState.MASTER_STATE_READY : MasterState.MASTER_STATE_INITIALIZING;
+  }
+
+  private void remember(String key) {
+    seen.add(key);
+    if (seen.size() > REMEMBERED_KEYS) {
+      seen.remove(seen.iterator().next());
+    }
+  }
+
+  private void changed() {
+    onChange.run();
+    notifyAll();
+  }
+}

@@ -1,0 +1,206 @@
+package io.tezoperator.master;
+
+import com.google.protobuf.ByteString;
+import io.grpc.Server;
+import io.tezoperator.proto.MasterConfig;
+import io.tezoperator.proto.SubmitRequest;
+import io.tezoperator.proto.TaskFile;
+import io.tezoperator.proto.Welcome;
+import io.tezoperator.seam.Allocator;
+import io.tezoperator.seam.InProcessYarn;
+import io.tezoperator.seam.Launcher;
+import io.tezoperator.seam.TaskScripts;
+import io.tezoperator.seam.WorkerPool;
+import io.tezoperator.seam.WorkerService;
+import io.tezoperator.submit.FileStore;
+import io.tezoperator.submit.MasterClassPath;
+import io.tezoperator.submit.Refusal;
+import io.tezoperator.submit.Submission;
+import io.tezoperator.submit.TaskDefaults;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.GeneralSecurityException;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.io.Text;
+import org.apache.hadoop.security.Credentials;
+import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.hadoop.security.token.Token;
+import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
+import org.apache.hadoop.yarn.api.records.ApplicationId;
+import org.apache.tez.common.TezClassLoader;
+import org.apache.tez.common.security.JobTokenIdentifier;
+import org.apache.tez.common.security.JobTokenSecretManager;
+import org.apache.tez.common.security.TokenCache;
+import org.apache.tez.dag.api.TezConfiguration;
+import org.apache.tez.dag.api.TezConstants;
+import org.apache.tez.dag.api.TezException;
+import org.apache.tez.dag.api.records.DAGProtos.PlanLocalResourcesProto;
+import org.apache.tez.dag.api.records.DAGProtos.PlanTaskConfiguration;
+import org.apache.tez.dag.app.DAGAppMaster;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Puts a master together and sees it to its end.
+ * Arguments: the folder with master.pb and the certificates, a scratch folder, and the address to listen on.
+ */
+public final class Main {
+  private static final Logger LOG = LoggerFactory.getLogger(Main.class);
+  /** On SIGTERM, how long a finished DAG's result may wait for the operator. */
+  private static final long LAST_CALL_MILLIS = 5_000;
+
+  private final MasterConfig config;
+  private final Path credentials;
+  private final Path home;
+  private final String address;
+  private final Semaphore changes = new Semaphore(0);
+  private final Ledger ledger = new Ledger(System::currentTimeMillis, changes::release);
+
+  private Main(MasterConfig config, String[] arguments) {
+    this.config = config;
+    this.credentials = Path.of(arguments[0]);
+    this.home = Path.of(arguments[1]);
+    this.address = arguments[2];
+  }
+
+  public static void main(String[] arguments) throws IOException {
+    MasterConfig config = MasterConfig.parseFrom(Files.readAllBytes(Path.of(arguments[0], "master.pb")));
+    try {
+      exit(config, 0, "Stopped: " + new Main(config, arguments).serve());
+    } catch (Refusal e) {
+      exit(config, 1, e.getMessage());
+    } catch (Exception | Error e) {
+      LOG.error("The master failed", e);
+      exit(config, 1, e.toString());
+    }
+  }
+
+  /** Halts, since nothing here outlives the pod and users' shutdown hooks may never return. */
+  static void exit(MasterConfig config, int code, String message) {
+    LOG.info(message);
+    try {
+      Files.writeString(Path.of(config.getTerminationLog()), message);
+    } catch (IOException e) {
+      LOG.warn("Could not leave the reason for ending", e);
+    }
+    halt(code);
+  }
+
+  /** In a local run, no pod takes along the processes that tasks have started. */
+  private static void halt(int code) {
+    ProcessHandle.current().descendants().forEach(ProcessHandle::destroyForcibly);
+    Runtime.getRuntime().halt(code);
+  }
+
+  /** Returns why the master stopped, once every result is acknowledged. */
+  private String serve() throws IOException, InterruptedException, GeneralSecurityException, Refusal {
+    TezClassLoader.setupTezClassLoader();
+    if (config.getLocal()) {
+      daemon("ParentWatch", this::endWithParent);
+    }
+    WorkerPool pool = start(new Settings(config));
+    Runtime.getRuntime().addShutdownHook(new Thread(this::lastCall));
+    ledger.ready();
+    String reason = ledger.awaitStop(config.hasIdleTimeoutMillis() ? config.getIdleTimeoutMillis() : null);
+    pool.close();
+    ledger.awaitAcknowledged(Long.MAX_VALUE);
+    return reason;
+  }
+
+  private WorkerPool start(Settings settings) throws IOException, InterruptedException, GeneralSecurityException {
+    Configuration conf = settings.configuration();
+    conf.set(TezConfiguration.TEZ_AM_STAGING_DIR, home.resolve("staging").toUri().toString());
+    UserGroupInformation.setConfiguration(conf);
+    // Hadoop's own login fails for a uid that has no passwd entry.
+    UserGroupInformation.setLoginUser(UserGroupInformation.createRemoteUser(config.getUser()));
+    layOutHome();
+
+    ApplicationAttemptId attempt =
+        ApplicationAttemptId.newInstance(ApplicationId.fromString(config.getApplicationId()), 1);
+    JobTokenIdentifier job = new JobTokenIdentifier(new Text(config.getApplicationId()));
+    Token<JobTokenIdentifier> token = new Token<>(job, new JobTokenSecretManager(conf));
+    token.setService(job.getJobId());
+    Credentials tokens = new Credentials();
+    TokenCache.setSessionToken(token, tokens);
+    TezMaster tez = new TezMaster(attempt, address, home, tokens, config.getUser(), config.getLocal());
+
+    String shuffle = conf.get(TezConfiguration.TEZ_AM_SHUFFLE_AUXILIARY_SERVICE_ID);
+    Welcome welcome = Welcome.newBuilder().setShuffleSecret(ByteString.copyFrom(token.getPassword()))
+        .setShuffleService(shuffle).setShufflePort(Launcher.SHUFFLE_PORT)
+        .setMemoryMb(config.getPool().getMemoryMb()).build();
+    AtomicReference<String> trouble = new AtomicReference<>("");
+    WorkerPool pool = new WorkerPool(config.getPool(), welcome, changes::release, trouble::set);
+    FileStore store = new FileStore(home.resolve("files"));
+    TaskFile taskSettings =
+        store.pin(store.add(TezConstants.TEZ_PB_BINARY_CONF_NAME, new ByteArrayInputStream(settings.forTasks())));
+    TaskScripts scripts = new TaskScripts(store, taskSettings, config.getUser(), shuffle);
+    Allocator allocator = new Allocator(pool, attempt, tez::isIdle);
+    InProcessYarn.install(allocator, new Launcher(pool, scripts, address));
+
+    MasterClassPath classPath = new MasterClassPath(store, Path.of("").toAbsolutePath());
+    DagRunner runner =
+        new DagRunner(new DagRunner.Parts(config, settings, ledger, tez, pool, store, classPath, trouble));
+    SecureServer secure = new SecureServer();
+    MasterService service = new MasterService(ledger, runner, allocator, changes, secure);
+    daemon("Publisher", service::publish);
+    Server server = secure.start(config, credentials, address, service, new WorkerService(pool, store));
+    Files.move(Files.writeString(home.resolve("port.new"), "" + server.getPort()), home.resolve("port"));
+
+    DAGAppMaster.initAndStartAppMaster(tez, conf);
+    tez.broken.thenRun(() -> ledger.stop("TezError"));
+    if (config.getPool().getPrewarm() > 0) {
+      runner.first(() -> prewarm(conf, store, scripts, allocator));
+    }
+    return pool;
+  }
+
+  private void layOutHome() throws IOException {
+    Files.createDirectories(home.resolve("local"));
+    Files.createDirectories(home.resolve("logs"));
+    try (OutputStream none = Files.newOutputStream(home.resolve(TezConstants.TEZ_AM_LOCAL_RESOURCES_PB_FILE_NAME))) {
+      PlanLocalResourcesProto.getDefaultInstance().writeDelimitedTo(none);
+    }
+  }
+
+  private void prewarm(Configuration conf, FileStore store, TaskScripts scripts, Allocator allocator) {
+    try {
+      PlanTaskConfiguration.Builder tasks =
+          new Submission(SubmitRequest.getDefaultInstance(), config, conf, store).defaultTasks();
+      allocator.prewarm(config.getPool().getPrewarm(), tasks.getMemoryMb(),
+          scripts.launch(TaskDefaults.launchOptions(tasks, conf), TaskDefaults.environmentOf(tasks)));
+    } catch (Refusal | IOException | TezException | RuntimeException e) {
+      // The first DAG meets the same fault, and has a status to show it in.
+      LOG.warn("Cannot prewarm: {}", e.getMessage());
+    }
+  }
+
+  /** The parent holds our standard input open, so this also works when it is killed outright. */
+  private void endWithParent() {
+    try {
+      System.in.transferTo(OutputStream.nullOutputStream());
+    } catch (IOException e) {
+      LOG.warn("Lost the parent", e);
+    }
+    halt(1);
+  }
+
+  private void lastCall() {
+    try {
+      ledger.stop("Terminated");
+      ledger.awaitAcknowledged(LAST_CALL_MILLIS);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+  }
+
+  private static void daemon(String name, Runnable job) {
+    Thread thread = new Thread(job, name);
+    thread.setDaemon(true);
+    thread.start();
+  }
+}

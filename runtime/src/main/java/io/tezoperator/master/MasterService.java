@@ -1,0 +1,120 @@
+package io.tezoperator.master;
+
+import io.grpc.Status;
+import io.grpc.stub.ServerCallStreamObserver;
+import io.grpc.stub.StreamObserver;
+import io.tezoperator.proto.Certificate;
+import io.tezoperator.proto.Done;
+import io.tezoperator.proto.MasterGrpc;
+import io.tezoperator.proto.Outcome;
+import io.tezoperator.proto.Protocol;
+import io.tezoperator.proto.RunKey;
+import io.tezoperator.proto.Snapshot;
+import io.tezoperator.proto.StopRequest;
+import io.tezoperator.proto.SubmitRequest;
+import io.tezoperator.proto.WatchRequest;
+import io.tezoperator.seam.Allocator;
+import java.io.IOException;
+import java.security.GeneralSecurityException;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Semaphore;
+
+/** The gRPC service for the operator. No call waits for Tez. */
+final class MasterService extends MasterGrpc.MasterImplBase {
+  private final Ledger ledger;
+  private final DagRunner runner;
+  private final Allocator allocator;
+  private final Semaphore changes;
+  private final SecureServer server;
+  /** Each watcher, with the last snapshot that it was sent. */
+  private final Map<ServerCallStreamObserver<Snapshot>, Snapshot> watchers = new ConcurrentHashMap<>();
+
+  MasterService(Ledger ledger, DagRunner runner, Allocator allocator, Semaphore changes, SecureServer server) {
+    this.server = server;
+    this.ledger = ledger;
+    this.runner = runner;
+    this.allocator = allocator;
+    this.changes = changes;
+  }
+
+  /** Never returns. A slow watcher skips snapshots, which loses nothing, since each holds the whole state. */
+  void publish() {
+    while (true) {
+      changes.acquireUninterruptibly();
+      changes.drainPermits();
+      Snapshot.Builder builder = Snapshot.newBuilder().setProtocol(Protocol.PROTOCOL_CURRENT_VALUE);
+      ledger.describe(builder);
+      allocator.describe(builder);
+      Snapshot snapshot = builder.build();
+      watchers.forEach((watcher, last) -> {
+        if (watcher.isReady() && !snapshot.equals(last)) {
+          watcher.onNext(snapshot);
+          watchers.replace(watcher, snapshot);
+        }
+      });
+    }
+  }
+
+  @Override
+  public void watch(WatchRequest request, StreamObserver<Snapshot> observer) {
+    if (request.getProtocol() != Protocol.PROTOCOL_CURRENT_VALUE) {
+      observer.onError(Status.UNIMPLEMENTED.withDescription("this master speaks protocol "
+          + Protocol.PROTOCOL_CURRENT_VALUE + ", not " + request.getProtocol()).asException());
+      return;
+    }
+    ServerCallStreamObserver<Snapshot> watcher = (ServerCallStreamObserver<Snapshot>) observer;
+    watcher.setOnCancelHandler(() -> watchers.remove(watcher));
+    watcher.setOnReadyHandler(changes::release);
+    watchers.put(watcher, Snapshot.getDefaultInstance());
+    changes.release();
+  }
+
+  @Override
+  public void submit(SubmitRequest request, StreamObserver<Done> reply) {
+    if (runner.submit(request) == Ledger.Admission.BUSY) {
+      reply.onError(Status.FAILED_PRECONDITION.withDescription("the master is not READY").asException());
+    } else {
+      done(reply);
+    }
+  }
+
+  @Override
+  public void kill(RunKey request, StreamObserver<Done> reply) {
+    runner.kill(request.getKey(), Outcome.OUTCOME_KILLED);
+    done(reply);
+  }
+
+  @Override
+  public void withdraw(RunKey request, StreamObserver<Done> reply) {
+    ledger.forestall(request.getKey(), Outcome.OUTCOME_WITHDRAWN);
+    done(reply);
+  }
+
+  @Override
+  public void renew(Certificate request, StreamObserver<Done> reply) {
+    try {
+      server.show(request);
+      done(reply);
+    } catch (IOException | GeneralSecurityException e) {
+      reply.onError(Status.INVALID_ARGUMENT.withDescription("not a certificate with its key").asException());
+    }
+  }
+
+  @Override
+  public void acknowledge(RunKey request, StreamObserver<Done> reply) {
+    ledger.acknowledge(request.getKey());
+    done(reply);
+  }
+
+  @Override
+  public void stopIfIdle(StopRequest request, StreamObserver<Done> reply) {
+    ledger.stopIfIdle(request.getReason());
+    done(reply);
+  }
+
+  private static void done(StreamObserver<Done> reply) {
+    reply.onNext(Done.getDefaultInstance());
+    reply.onCompleted();
+  }
+}

@@ -1,0 +1,50 @@
+package io.tezoperator.master;
+
+import io.tezoperator.proto.Counter;
+import io.tezoperator.proto.Run;
+import io.tezoperator.proto.VertexProgress;
+import java.util.Comparator;
+import org.apache.tez.common.counters.CounterGroup;
+import org.apache.tez.common.counters.LimitExceededException;
+import org.apache.tez.common.counters.TezCounter;
+import org.apache.tez.dag.api.client.Progress;
+import org.apache.tez.dag.app.dag.DAG;
+import org.apache.tez.dag.app.dag.Vertex;
+import org.apache.tez.dag.app.dag.VertexState;
+import org.apache.tez.dag.app.dag.VertexTerminationCause;
+
+/** Copies what Tez knows of a DAG into a run's report. */
+final class Reports {
+  private Reports() {}
+
+  static void progress(DAG dag, Run.Builder run) {
+    run.setDagId(dag.getID().toString()).clearVertices();
+    dag.getVertices().values().stream().sorted(Comparator.comparing(Vertex::getVertexId)).forEach(vertex -> {
+      Progress tasks = vertex.getVertexProgress();
+      run.addVertices(VertexProgress.newBuilder().setName(vertex.getName()).setState(vertex.getState().name())
+          .setTotal(tasks.getTotalTaskCount()).setSucceeded(tasks.getSucceededTaskCount())
+          .setRunning(tasks.getRunningTaskCount()).setFailed(tasks.getFailedTaskCount()));
+    });
+  }
+
+  static void result(DAG dag, Run.Builder run) {
+    progress(dag, run);
+    run.setDiagnostics(String.join("\n", dag.getDiagnostics()));
+    dag.getVertices().values().stream()
+        .filter(vertex -> vertex.getState() == VertexState.FAILED || vertex.getState() == VertexState.ERROR)
+        .min(Comparator.comparing(
+            (Vertex vertex) -> vertex.getTerminationCause() == VertexTerminationCause.OTHER_VERTEX_FAILURE))
+        .ifPresent(vertex -> run.setFailedVertex(vertex.getName()));
+    try {
+      for (CounterGroup group : dag.getAllCounters()) {
+        for (TezCounter counter : group) {
+          run.addCounters(Counter.newBuilder().setGroup(group.getName()).setName(counter.getName())
+              .setValue(counter.getValue()));
+        }
+      }
+    } catch (LimitExceededException e) {
+      // Tez has failed the DAG for this, and its diagnostics say so.
+      run.clearCounters();
+    }
+  }
+}

@@ -1,0 +1,80 @@
+package io.tezoperator.master;
+
+import io.grpc.BindableService;
+import io.grpc.Grpc;
+import io.grpc.Metadata;
+import io.grpc.Server;
+import io.grpc.ServerCall;
+import io.grpc.ServerCallHandler;
+import io.grpc.ServerInterceptor;
+import io.grpc.ServerInterceptors;
+import io.grpc.Status;
+import io.grpc.TlsServerCredentials;
+import io.grpc.netty.shaded.io.grpc.netty.NettyServerBuilder;
+import io.grpc.util.AdvancedTlsX509KeyManager;
+import io.grpc.util.CertificateUtils;
+import io.tezoperator.proto.Certificate;
+import io.tezoperator.proto.MasterConfig;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.GeneralSecurityException;
+import java.util.concurrent.TimeUnit;
+import javax.net.ssl.SSLPeerUnverifiedException;
+
+/** The master's gRPC port. One authority signs every session's certificates, so each service also checks the name. */
+final class SecureServer {
+  private static final int MESSAGE_LIMIT = 64 << 20;
+  private static final long PING_SECONDS = 10;
+  private static final long PING_TIMEOUT_SECONDS = 30;
+
+  private final AdvancedTlsX509KeyManager identity = new AdvancedTlsX509KeyManager();
+
+  /** Connections that are open stay as they are. */
+  void show(Certificate own) throws IOException, GeneralSecurityException {
+    identity.updateIdentityCredentials(CertificateUtils.getX509Certificates(own.getCertificateBytes().newInput()),
+        CertificateUtils.getPrivateKey(own.getKeyBytes().newInput()));
+  }
+
+  Server start(MasterConfig config, Path credentials, String address, BindableService forOperator,
+      BindableService forWorkers) throws IOException, GeneralSecurityException {
+    show(Certificate.newBuilder().setCertificate(Files.readString(credentials.resolve("master.crt")))
+        .setKey(Files.readString(credentials.resolve("master.key"))).build());
+    return NettyServerBuilder.forAddress(new InetSocketAddress(address, config.getPort()),
+            TlsServerCredentials.newBuilder()
+                .keyManager(identity)
+                .trustManager(credentials.resolve("ca.crt").toFile())
+                .clientAuth(TlsServerCredentials.ClientAuth.REQUIRE).build())
+        .addService(ServerInterceptors.intercept(forOperator, only(config.getOperatorName())))
+        .addService(ServerInterceptors.intercept(forWorkers, only(config.getWorkerName())))
+        .maxInboundMessageSize(MESSAGE_LIMIT)
+        .keepAliveTime(PING_SECONDS, TimeUnit.SECONDS)
+        .keepAliveTimeout(PING_TIMEOUT_SECONDS, TimeUnit.SECONDS)
+        .permitKeepAliveTime(1, TimeUnit.SECONDS)
+        .permitKeepAliveWithoutCalls(true)
+        .build().start();
+  }
+
+  private static ServerInterceptor only(String name) {
+    return new ServerInterceptor() {
+      @Override
+      public <Q, R> ServerCall.Listener<Q> interceptCall(ServerCall<Q, R> call, Metadata headers,
+          ServerCallHandler<Q, R> next) {
+        if (callerOf(call).equals("CN=" + name)) {
+          return next.startCall(call, headers);
+        }
+        call.close(Status.PERMISSION_DENIED.withDescription("not this caller's service"), new Metadata());
+        return new ServerCall.Listener<>() {};
+      }
+    };
+  }
+
+  private static String callerOf(ServerCall<?, ?> call) {
+    try {
+      return call.getAttributes().get(Grpc.TRANSPORT_ATTR_SSL_SESSION).getPeerPrincipal().getName();
+    } catch (SSLPeerUnverifiedException e) {
+      return "";
+    }
+  }
+}

@@ -1,0 +1,90 @@
+package io.tezoperator.master;
+
+import io.tezoperator.proto.MasterConfig;
+import io.tezoperator.submit.Refusal;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.tez.common.TezClassLoader;
+import org.apache.tez.common.TezUtils;
+import org.apache.tez.dag.api.records.DAGProtos.ConfigurationProto;
+
+/** The session's settings, layered. Site files and Secrets are read here, so the operator never sees them. */
+final class Settings {
+  /** Later ones win, as in Tez. */
+  private static final List<String> SITE_FILES =
+      List.of("core-site.xml", "hdfs-site.xml", "mapred-site.xml", "tez-site.xml");
+  /** Hiding a shorter value, such as "true", would garble messages and protect nothing. */
+  private static final int SHORTEST_SECRET = 5;
+
+  private final Map<String, String> values = new TreeMap<>();
+  private final List<String> secrets = new ArrayList<>();
+
+  Settings(MasterConfig config) throws IOException, Refusal {
+    values.putAll(config.getDefaultsMap());
+    if (!config.getSiteFolder().isEmpty()) {
+      readSiteFiles(config);
+    }
+    values.putAll(config.getSettingsMap());
+    for (Map.Entry<String, String> secret : config.getSecretSettingsMap().entrySet()) {
+      // A Secret made from a file or by echo ends in a line break that is no part of the value.
+      String value = Files.readString(Path.of(secret.getValue())).replaceFirst("[\r\n]+\\z", "");
+      values.put(secret.getKey(), value);
+      if (value.length() >= SHORTEST_SECRET) {
+        secrets.add(value);
+      }
+    }
+    values.putAll(config.getOwnedMap());
+  }
+
+  private void readSiteFiles(MasterConfig config) throws IOException, Refusal {
+    Path folder = Path.of(config.getSiteFolder());
+    List<String> present = SITE_FILES.stream().filter(name -> Files.exists(folder.resolve(name))).toList();
+    if (present.isEmpty()) {
+      throw new Refusal("InvalidSetting", "none of " + String.join(", ", SITE_FILES) + " is in " + folder);
+    }
+    for (String name : present) {
+      Configuration site = new Configuration(false);
+      site.addResource(folder.resolve(name).toUri().toURL());
+      try {
+        site.forEach(entry -> values.put(entry.getKey(), entry.getValue()));
+      } catch (RuntimeException e) {
+        throw new Refusal("InvalidSetting", name + " cannot be read: " + e.getMessage());
+      }
+      for (Map.Entry<String, String> owned : config.getOwnedMap().entrySet()) {
+        // A local run overrides instead, so that a cluster's own files work there too.
+        if (!config.getLocal() && !site.getTrimmed(owned.getKey(), owned.getValue()).equals(owned.getValue())) {
+          throw new Refusal("InvalidSetting", name + " sets " + owned.getKey() + ", which the operator owns");
+        }
+      }
+    }
+  }
+
+  Configuration configuration() {
+    Configuration.addDefaultResource("mapred-default.xml");
+    Configuration conf = new Configuration();
+    values.forEach(conf::set);
+    TezClassLoader.setupForConfiguration(conf);
+    return conf;
+  }
+
+  /** The content of tez-conf.pb. */
+  byte[] forTasks() {
+    ConfigurationProto.Builder proto = ConfigurationProto.newBuilder();
+    TezUtils.populateConfProtoFromEntries(values.entrySet(), proto);
+    return proto.build().toByteArray();
+  }
+
+  String redact(String text) {
+    String safe = text;
+    for (String secret : secrets) {
+      safe = safe.replace(secret, "[secret]");
+    }
+    return safe;
+  }
+}

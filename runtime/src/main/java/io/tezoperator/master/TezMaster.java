@@ -1,0 +1,98 @@
+package io.tezoperator.master;
+
+import java.nio.file.Path;
+import java.util.concurrent.CompletableFuture;
+import org.apache.hadoop.security.Credentials;
+import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
+import org.apache.hadoop.yarn.api.records.ContainerId;
+import org.apache.hadoop.yarn.event.Event;
+import org.apache.hadoop.yarn.event.EventHandler;
+import org.apache.hadoop.yarn.util.SystemClock;
+import org.apache.tez.common.AsyncDispatcher;
+import org.apache.tez.dag.app.DAGAppMaster;
+import org.apache.tez.dag.app.dag.DAGState;
+import org.apache.tez.dag.app.dag.event.DAGAppMasterEvent;
+import org.apache.tez.dag.app.dag.event.DAGAppMasterEventDAGFinished;
+import org.apache.tez.dag.app.rm.container.AMContainer;
+import org.apache.tez.dag.app.rm.container.AMContainerState;
+import org.apache.tez.dag.app.TezDagVersionInfo;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Tez's own master. It tells us when a DAG ends, and leaves exiting to us so that no result is lost. */
+@SuppressWarnings("try") // Inherited: Hadoop's services are AutoCloseable.
+final class TezMaster extends DAGAppMaster {
+  private static final Logger LOG = LoggerFactory.getLogger(TezMaster.class);
+
+  /** Completes, with the cause, once Tez can run no further DAG. */
+  final CompletableFuture<String> broken = new CompletableFuture<>();
+  private final boolean local;
+  private volatile CompletableFuture<DAGState> ending = new CompletableFuture<>();
+
+  TezMaster(ApplicationAttemptId attempt, String address, Path home, Credentials credentials, String user,
+      boolean local) {
+    super(attempt, ContainerId.newContainerId(attempt, 1), address, 0, 0, SystemClock.getInstance(),
+        System.currentTimeMillis(), true, home.toString(), new String[] {home.resolve("local").toString()},
+        new String[] {home.resolve("logs").toString()}, new TezDagVersionInfo().getVersion(), credentials, user, null);
+    this.local = local;
+  }
+
+  /** The end of the DAG that is submitted next. */
+  CompletableFuture<DAGState> nextEnding() {
+    CompletableFuture<DAGState> next = new CompletableFuture<>();
+    ending = next;
+    if (broken.isDone()) {
+      next.complete(DAGState.ERROR);
+    }
+    return next;
+  }
+
+  boolean isIdle(ContainerId id) {
+    AMContainer container = getContext().getAllContainers().get(id);
+    return container != null && container.getState() == AMContainerState.IDLE;
+  }
+
+  @Override
+  protected synchronized void handle(DAGAppMasterEvent event) {
+    super.handle(event);
+    if (event instanceof DAGAppMasterEventDAGFinished finished) {
+      ending.complete(finished.getDAGState());
+    }
+  }
+
+  @Override
+  protected void initClientRpcServer() {
+    if (!local) {
+      super.initClientRpcServer();
+    }
+  }
+
+  @Override
+  protected void sysexit() {
+    breakDown(String.join("\n", getDiagnostics()));
+  }
+
+  private void breakDown(String cause) {
+    broken.complete(cause);
+    ending.complete(DAGState.ERROR);
+  }
+
+  /** When a handler throws, Tez's own dispatcher exits the JVM or, in local mode, leaves the DAG hanging. */
+  @Override
+  @SuppressWarnings({"rawtypes", "unchecked"}) // AsyncDispatcher declares them so.
+  protected AsyncDispatcher createDispatcher() {
+    return new AsyncDispatcher("Central") {
+      @Override
+      public void register(Class<? extends Enum> type, EventHandler handler) {
+        super.register(type, (EventHandler<Event>) event -> {
+          try {
+            handler.handle(event);
+          } catch (RuntimeException | Error e) {
+            LOG.error("Tez could not handle {}", event, e);
+            breakDown(org.apache.hadoop.util.StringUtils.stringifyException(e));
+          }
+        });
+      }
+    };
+  }
+}

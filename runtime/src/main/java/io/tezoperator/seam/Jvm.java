@@ -1,0 +1,32 @@
+package io.tezoperator.seam;
+
+import org.apache.hadoop.yarn.api.records.ContainerId;
+
+/** Memory held on a worker for one task JVM, started or not. Guarded by its pool's lock. */
+final class Jvm {
+  final long number;
+  final Worker worker;
+  int memoryMb;
+  /** Null for a spare, which was started ahead and which Tez does not know yet. */
+  ContainerId container;
+  /** Null until it is started. */
+  TaskLaunch launch;
+  /** What Tez will be told once it has gone; null unless it was told to stop. */
+  Integer stopStatus;
+  /** Since when it has been idle while an ask went unmet, or 0. */
+  long inTheWaySince;
+
+  Jvm(long number, Worker worker, int memoryMb) {
+    this.number = number;
+    this.worker = worker;
+    this.memoryMb = memoryMb;
+  }
+
+  boolean isStopping() {
+    return stopStatus != null;
+  }
+
+  boolean isSpare() {
+    return container == null && !isStopping();
+  }
+}

@@ -1,0 +1,67 @@
+package io.tezoperator.seam;
+
+import com.google.protobuf.ByteString;
+import io.tezoperator.proto.TaskAssignment;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.hadoop.yarn.api.protocolrecords.StartContainerRequest;
+import org.apache.hadoop.yarn.api.protocolrecords.StartContainersRequest;
+import org.apache.hadoop.yarn.api.protocolrecords.StartContainersResponse;
+import org.apache.hadoop.yarn.api.protocolrecords.StopContainersRequest;
+import org.apache.hadoop.yarn.api.protocolrecords.StopContainersResponse;
+import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
+import org.apache.hadoop.yarn.api.records.ContainerId;
+import org.apache.hadoop.yarn.api.records.ContainerLaunchContext;
+
+/** What Tez's container launcher asks of a NodeManager. */
+public final class Launcher {
+  public static final int SHUFFLE_PORT = 13563;
+  /** As TezRuntimeChildJVM writes it: the options, the master's host, then the rest of TezChild's arguments. */
+  private static final Pattern COMMAND = Pattern.compile(
+      "\\S+/bin/java (.*) -Djava.io.tmpdir=\\S+ \\S+TezChild \\S+ (\\S+ \\S+ \\S+ \\S+) 1>.*", Pattern.DOTALL);
+
+  private final WorkerPool pool;
+  private final TaskScripts scripts;
+  private final String masterAddress;
+
+  public Launcher(WorkerPool pool, TaskScripts scripts, String masterAddress) {
+    this.pool = pool;
+    this.scripts = scripts;
+    this.masterAddress = masterAddress;
+  }
+
+  public StartContainersResponse startContainers(StartContainersRequest requests) throws IOException {
+    StartContainerRequest request = requests.getStartContainerRequests().get(0);
+    ContainerId id = ContainerId.fromString(
+        StandardCharsets.UTF_8.decode(request.getContainerToken().getIdentifier().duplicate()).toString());
+    ContainerLaunchContext context = request.getContainerLaunchContext();
+    Matcher command = COMMAND.matcher(String.join(" ", context.getCommands()));
+    if (!command.matches()) {
+      throw new IOException("not a Tez task's command: " + context.getCommands());
+    }
+    // Tez gives its own host name, which other pods cannot resolve.
+    TaskAssignment assignment = TaskAssignment.newBuilder()
+        .addArguments(masterAddress).addAllArguments(List.of(command.group(2).split(" ")))
+        .setCredentials(ByteString.copyFrom(context.getTokens().duplicate())).build();
+    pool.launch(id, scripts.launch(command.group(1), context.getEnvironment()), assignment.toByteString());
+
+    Map<String, ByteBuffer> services = new HashMap<>();
+    context.getServiceData().keySet().forEach(name -> services.put(name, shufflePort()));
+    return StartContainersResponse.newInstance(services, List.of(id), Map.of());
+  }
+
+  public StopContainersResponse stopContainers(StopContainersRequest request) {
+    request.getContainerIds().forEach(id -> pool.stop(id, ContainerExitStatus.KILLED_BY_APPMASTER));
+    return StopContainersResponse.newInstance(request.getContainerIds(), Map.of());
+  }
+
+  static ByteBuffer shufflePort() {
+    return ByteBuffer.allocate(Integer.BYTES).putInt(SHUFFLE_PORT).flip();
+  }
+}

@@ -1,0 +1,42 @@
+package io.tezoperator.seam;
+
+import java.io.IOException;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.ipc.AlignmentContext;
+import org.apache.hadoop.ipc.RPC;
+import org.apache.hadoop.security.token.SecretManager;
+import org.apache.hadoop.security.token.TokenIdentifier;
+
+/** RPC engines whose servers refuse callers without a token. Tez's own would take anyone's word. */
+@SuppressWarnings("deprecation") // Tez's two protocols use these engines.
+public final class TokenOnly {
+  private TokenOnly() {}
+
+  private static Configuration requireToken(Configuration conf) {
+    Configuration copy = new Configuration(conf);
+    copy.set("hadoop.security.authentication", "token");
+    return copy;
+  }
+
+  /** For the client port. */
+  public static final class Protobuf extends org.apache.hadoop.ipc.ProtobufRpcEngine {
+    @Override
+    public RPC.Server getServer(Class<?> protocol, Object instance, String address, int port, int handlers,
+        int readers, int queue, boolean verbose, Configuration conf, SecretManager<? extends TokenIdentifier> secrets,
+        String portRange, AlignmentContext alignment) throws IOException {
+      return super.getServer(protocol, instance, address, port, handlers, readers, queue, verbose,
+          requireToken(conf), secrets, portRange, alignment);
+    }
+  }
+
+  /** For the tasks' port. */
+  public static final class Writable extends org.apache.hadoop.ipc.WritableRpcEngine {
+    @Override
+    public RPC.Server getServer(Class<?> protocol, Object instance, String address, int port, int handlers,
+        int readers, int queue, boolean verbose, Configuration conf, SecretManager<? extends TokenIdentifier> secrets,
+        String portRange, AlignmentContext alignment) throws IOException {
+      return super.getServer(protocol, instance, address, port, handlers, readers, queue, verbose,
+          requireToken(conf), secrets, portRange, alignment);
+    }
+  }
+}

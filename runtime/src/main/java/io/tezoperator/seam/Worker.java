@@ -1,0 +1,51 @@
+package io.tezoperator.seam;
+
+import io.grpc.stub.StreamObserver;
+import io.tezoperator.proto.Hello;
+import io.tezoperator.proto.WorkerCommand;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.function.Predicate;
+import org.apache.hadoop.yarn.api.records.NodeId;
+
+/** One attached worker pod: what YARN calls a node. Guarded by its pool's lock. */
+final class Worker {
+  final Hello hello;
+  final NodeId node;
+  final Map<Long, Jvm> jvms = new LinkedHashMap<>();
+  /** Whether it may hold shuffle data of the running DAG. */
+  boolean holdsData;
+  long lastUsedMillis = System.currentTimeMillis();
+
+  private final StreamObserver<WorkerCommand> commands;
+  private final int memoryMb;
+
+  /** The serial stands in for a port, so that a reused pod address is still a new node to Tez. */
+  Worker(Hello hello, int serial, int memoryMb, StreamObserver<WorkerCommand> commands) {
+    this.hello = hello;
+    this.node = NodeId.newInstance(hello.getAddress(), 1 + serial % 65535);
+    this.memoryMb = memoryMb;
+    this.commands = commands;
+  }
+
+  int freeMb() {
+    return memoryMb - heldMb(jvm -> true);
+  }
+
+  /** What is free once the JVMs that were told to stop have gone. */
+  int soonFreeMb() {
+    return memoryMb - heldMb(jvm -> !jvm.isStopping());
+  }
+
+  int heldMb(Predicate<Jvm> which) {
+    return jvms.values().stream().filter(which).mapToInt(jvm -> jvm.memoryMb).sum();
+  }
+
+  void send(WorkerCommand.Builder command) {
+    commands.onNext(command.build());
+  }
+
+  void dismiss() {
+    commands.onCompleted();
+  }
+}

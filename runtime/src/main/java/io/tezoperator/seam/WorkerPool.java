@@ -1,0 +1,236 @@
+package io.tezoperator.seam;
+
+import com.google.protobuf.ByteString;
+import io.grpc.stub.StreamObserver;
+import io.tezoperator.proto.AssignJvm;
+import io.tezoperator.proto.Exited;
+import io.tezoperator.proto.Hello;
+import io.tezoperator.proto.Pool;
+import io.tezoperator.proto.StartJvm;
+import io.tezoperator.proto.Welcome;
+import io.tezoperator.proto.WorkerCommand;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
+import org.apache.hadoop.yarn.api.records.ContainerId;
+import org.apache.hadoop.yarn.api.records.ContainerState;
+import org.apache.hadoop.yarn.api.records.ContainerStatus;
+import org.apache.hadoop.yarn.api.records.NodeId;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The attached workers and the life of their JVMs. Its lock guards all of the seam's state. */
+public final class WorkerPool {
+  private static final Logger LOG = LoggerFactory.getLogger(WorkerPool.class);
+
+  final Pool limits;
+  final List<Worker> workers = new ArrayList<>();
+  private final Welcome welcome;
+  private final Runnable onChange;
+  private final Consumer<String> onTrouble;
+  private final Map<ContainerId, Jvm> containers = new HashMap<>();
+  private final List<ContainerStatus> completed = new ArrayList<>();
+  private final List<NodeId> lost = new ArrayList<>();
+  private int workerSerial;
+  private long jvmSerial;
+  private boolean dagRunning;
+  private boolean closed;
+
+  public WorkerPool(Pool limits, Welcome welcome, Runnable onChange, Consumer<String> onTrouble) {
+    this.limits = limits;
+    this.welcome = welcome;
+    this.onChange = onChange;
+    this.onTrouble = onTrouble;
+  }
+
+  synchronized Worker attach(Hello hello, StreamObserver<WorkerCommand> commands) {
+    Worker worker = new Worker(hello, workerSerial++, limits.getMemoryMb(), commands);
+    if (closed) {
+      worker.dismiss();
+      return worker;
+    }
+    LOG.info("Worker {} attached from {} on node {}", hello.getPod(), hello.getAddress(), hello.getNode());
+    worker.send(WorkerCommand.newBuilder().setWelcome(welcome));
+    workers.add(worker);
+    changed();
+    return worker;
+  }
+
+  /** PREEMPTED, because any other status would cost each of its tasks an attempt. */
+  synchronized void detach(Worker worker) {
+    if (!workers.remove(worker)) {
+      return;
+    }
+    String message = "worker " + worker.hello.getPod() + " was lost";
+    LOG.info("Worker {} detached", worker.hello.getPod());
+    List.copyOf(worker.jvms.values()).forEach(jvm -> forget(jvm, ContainerExitStatus.PREEMPTED, message));
+    if (worker.holdsData) {
+      lost.add(worker.node);
+      onTrouble.accept(message);
+    }
+    changed();
+  }
+
+  synchronized void exited(Worker worker, Exited exit) {
+    Jvm jvm = worker.jvms.get(exit.getJvm());
+    if (jvm == null) {
+      return;
+    }
+    if (!jvm.isStopping() && exit.getCode() != 0) {
+      onTrouble.accept("a task JVM on " + worker.hello.getPod() + " ended: " + exit.getDiagnostics());
+    }
+    forget(jvm, jvm.isStopping() ? jvm.stopStatus : exit.getCode(), exit.getDiagnostics());
+    changed();
+  }
+
+  Jvm reserve(Worker worker, int memoryMb) {
+    Jvm jvm = new Jvm(++jvmSerial, worker, memoryMb);
+    worker.jvms.put(jvm.number, jvm);
+    return jvm;
+  }
+
+  void grant(Jvm jvm, ContainerId container) {
+    jvm.container = container;
+    jvm.worker.holdsData |= dagRunning;
+    containers.put(container, jvm);
+  }
+
+  void start(Jvm jvm, TaskLaunch launch) {
+    jvm.launch = launch;
+    jvm.worker.send(WorkerCommand.newBuilder().setStart(StartJvm.newBuilder()
+        .setJvm(jvm.number).setScript(launch.script()).addAllFiles(launch.files()).setMemoryMb(jvm.memoryMb)));
+  }
+
+  /** A container that is no longer held went with its worker, and Tez is about to hear so. */
+  synchronized void launch(ContainerId container, TaskLaunch launch, ByteString assignment) {
+    Jvm jvm = containers.get(container);
+    if (jvm == null || jvm.isStopping()) {
+      return;
+    }
+    if (jvm.launch != null && !jvm.launch.equals(launch)) {
+      Jvm unfit = jvm;
+      jvm = reserve(unfit.worker, unfit.memoryMb);
+      grant(jvm, container);
+      unfit.container = null;
+      unfit.memoryMb = 0;
+      stop(unfit, ContainerExitStatus.ABORTED);
+    }
+    if (jvm.launch == null) {
+      start(jvm, launch);
+    }
+    jvm.worker.send(WorkerCommand.newBuilder().setAssign(AssignJvm.newBuilder().setJvm(jvm.number)
+        .setInput(assignment)));
+  }
+
+  synchronized void stop(ContainerId container, int status) {
+    Jvm jvm = containers.get(container);
+    if (jvm != null) {
+      stop(jvm, status);
+    }
+  }
+
+  void stop(Jvm jvm, int status) {
+    if (jvm.launch == null) {
+      forget(jvm, status, "stopped before it started");
+    } else if (!jvm.isStopping()) {
+      jvm.stopStatus = status;
+      jvm.worker.send(WorkerCommand.newBuilder().setStop(jvm.number));
+    }
+  }
+
+  private void forget(Jvm jvm, int status, String diagnostics) {
+    jvm.worker.jvms.remove(jvm.number);
+    if (jvm.container != null) {
+      containers.remove(jvm.container);
+      completed.add(ContainerStatus.newInstance(jvm.container, ContainerState.COMPLETE, diagnostics, status));
+    }
+    notifyAll();
+  }
+
+  List<ContainerStatus> takeCompleted() {
+    return drain(completed);
+  }
+
+  List<NodeId> takeLost() {
+    return drain(lost);
+  }
+
+  private static <T> List<T> drain(List<T> from) {
+    List<T> all = new ArrayList<>(from);
+    from.clear();
+    return all;
+  }
+
+  Stream<Jvm> jvms() {
+    return workers.stream().flatMap(worker -> worker.jvms.values().stream());
+  }
+
+  /** Any warm JVM may get a task without a word to us, so its worker counts as holding data. */
+  public synchronized void dagStarted() {
+    dagRunning = true;
+    containers.values().forEach(jvm -> jvm.worker.holdsData = true);
+    notifyAll();
+  }
+
+  /** Stops the JVMs that Tez holds, or only waits for those already stopping. Returns once they have gone. */
+  public synchronized void settle(boolean stopAll) throws InterruptedException {
+    if (stopAll) {
+      List.copyOf(containers.values()).forEach(jvm -> stop(jvm, ContainerExitStatus.KILLED_BY_APPMASTER));
+    }
+    while (jvms().anyMatch(Jvm::isStopping)) {
+      wait();
+    }
+  }
+
+  public synchronized void dagEnded(int number) {
+    dagRunning = false;
+    for (Worker worker : workers) {
+      worker.send(WorkerCommand.newBuilder().setDagEnded(number));
+      if (worker.holdsData) {
+        worker.holdsData = false;
+        worker.lastUsedMillis = System.currentTimeMillis();
+      }
+    }
+  }
+
+  boolean isDagRunning() {
+    return dagRunning;
+  }
+
+  void retireIdle(long now) {
+    for (Worker worker : List.copyOf(workers)) {
+      boolean unused = !worker.holdsData && worker.jvms.isEmpty();
+      if (unused && workers.size() > limits.getMin() && now - worker.lastUsedMillis >= limits.getIdleTimeoutMillis()) {
+        worker.dismiss();
+        detach(worker);
+      }
+    }
+  }
+
+  /** Sends every worker away, now and from now on. Each ends its tasks and exits. */
+  public synchronized void close() {
+    closed = true;
+    for (Worker worker : List.copyOf(workers)) {
+      worker.holdsData = false;
+      worker.dismiss();
+      detach(worker);
+    }
+  }
+
+  /** The addresses of the workers that a location hint names, by address, pod or Kubernetes node. */
+  synchronized List<String> addressesAt(Collection<String> hosts) {
+    return workers.stream().map(worker -> worker.hello)
+        .filter(at -> hosts.contains(at.getAddress()) || hosts.contains(at.getPod()) || hosts.contains(at.getNode()))
+        .map(Hello::getAddress).toList();
+  }
+
+  void changed() {
+    onChange.run();
+    notifyAll();
+  }
+}

@@ -1,0 +1,89 @@
+package io.tezoperator.seam;
+
+import com.google.protobuf.UnsafeByteOperations;
+import io.grpc.Status;
+import io.grpc.stub.ServerCallStreamObserver;
+import io.grpc.stub.StreamObserver;
+import io.tezoperator.proto.Chunk;
+import io.tezoperator.proto.FetchRequest;
+import io.tezoperator.proto.Protocol;
+import io.tezoperator.proto.WorkerCommand;
+import io.tezoperator.proto.WorkerEvent;
+import io.tezoperator.proto.WorkersGrpc;
+import io.tezoperator.submit.FileStore;
+import java.io.IOException;
+import java.io.InputStream;
+import org.apache.hadoop.io.IOUtils;
+
+/** The gRPC service for this master's workers. */
+public final class WorkerService extends WorkersGrpc.WorkersImplBase {
+  private static final int CHUNK_BYTES = 256 * 1024;
+
+  private final WorkerPool pool;
+  private final FileStore store;
+
+  public WorkerService(WorkerPool pool, FileStore store) {
+    this.pool = pool;
+    this.store = store;
+  }
+
+  @Override
+  public StreamObserver<WorkerEvent> attach(StreamObserver<WorkerCommand> commands) {
+    // With a handler, writing to a worker that has just gone does not throw.
+    ((ServerCallStreamObserver<WorkerCommand>) commands).setOnCancelHandler(() -> {});
+    return new StreamObserver<>() {
+      private Worker worker;
+
+      @Override
+      public void onNext(WorkerEvent event) {
+        if (worker != null) {
+          pool.exited(worker, event.getExited());
+        } else if (event.getHello().getProtocol() == Protocol.PROTOCOL_CURRENT_VALUE) {
+          worker = pool.attach(event.getHello(), commands);
+        } else {
+          commands.onError(Status.UNIMPLEMENTED.withDescription("the worker's image differs from the master's")
+              .asException());
+        }
+      }
+
+      @Override
+      public void onError(Throwable cause) {
+        pool.detach(worker);
+      }
+
+      @Override
+      public void onCompleted() {
+        pool.detach(worker);
+      }
+    };
+  }
+
+  /** Sends only as fast as the worker reads, so that a large file never sits in memory. */
+  @Override
+  public void fetch(FetchRequest request, StreamObserver<Chunk> observer) {
+    ServerCallStreamObserver<Chunk> chunks = (ServerCallStreamObserver<Chunk>) observer;
+    InputStream file;
+    try {
+      file = store.open(request.getDigest());
+    } catch (IOException e) {
+      chunks.onError(Status.NOT_FOUND.withDescription(e.getMessage()).asException());
+      return;
+    }
+    chunks.setOnCancelHandler(() -> IOUtils.closeStream(file));
+    chunks.setOnCloseHandler(() -> IOUtils.closeStream(file));
+    chunks.setOnReadyHandler(() -> {
+      try {
+        while (chunks.isReady()) {
+          byte[] data = file.readNBytes(CHUNK_BYTES);
+          if (data.length == 0) {
+            chunks.onCompleted();
+            return;
+          }
+          chunks.onNext(Chunk.newBuilder().setData(UnsafeByteOperations.unsafeWrap(data)).build());
+        }
+      } catch (IOException e) {
+        chunks.onError(Status.INTERNAL.withDescription(e.getMessage()).asException());
+      }
+    });
+  }
+}

@@ -1,0 +1,120 @@
+package io.tezoperator.submit;
+
+import io.tezoperator.proto.FileRef;
+import io.tezoperator.proto.TaskFile;
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.security.DigestInputStream;
+import java.security.MessageDigest;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
+import org.apache.commons.codec.digest.DigestUtils;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileUtil;
+
+/** The master's copies of the files that tasks need, by digest. Workers fetch them from here. */
+public final class FileStore {
+  private final Path folder;
+  private final Map<String, FileSet> sets = new ConcurrentHashMap<>();
+  private final Set<String> pinned = ConcurrentHashMap.newKeySet();
+
+  public FileStore(Path folder) throws IOException {
+    this.folder = Files.createDirectories(folder);
+  }
+
+  public TaskFile add(String name, InputStream content) throws IOException {
+    MessageDigest sha = DigestUtils.getSha256Digest();
+    Path partial = folder.resolve("partial");
+    Files.copy(new DigestInputStream(content, sha), partial, StandardCopyOption.REPLACE_EXISTING);
+    TaskFile file = TaskFile.newBuilder().setPath(name).setDigest(HexFormat.of().formatHex(sha.digest())).build();
+    if (!Files.exists(pathOf(file))) {
+      partial.toFile().setExecutable(true);
+      Files.move(partial, pathOf(file));
+    }
+    return file;
+  }
+
+  /** Always reads the source again: neither its size nor its time proves that it is unchanged. */
+  List<TaskFile> download(FileRef ref, Configuration conf) throws Refusal {
+    org.apache.hadoop.fs.Path source = new org.apache.hadoop.fs.Path(ref.getPath());
+    try (InputStream content = source.getFileSystem(conf).open(source)) {
+      TaskFile file = add(ref.getName(), content);
+      return ref.getArchive() ? unpack(file, source.getName().toLowerCase(Locale.ROOT)) : List.of(file);
+    } catch (IOException e) {
+      throw new Refusal("FileNotReadable", "files: cannot read " + ref.getPath() + ": " + e.getMessage());
+    }
+  }
+
+  private List<TaskFile> unpack(TaskFile archive, String sourceName) throws IOException {
+    Path tree = Files.createTempDirectory(folder.getParent(), "unpacked").toRealPath();
+    try (InputStream content = Files.newInputStream(pathOf(archive))) {
+      if (sourceName.endsWith(".zip") || sourceName.endsWith(".jar")) {
+        FileUtil.unZip(pathOf(archive).toFile(), tree.toFile());
+      } else {
+        FileUtil.unTar(content, tree.toFile(), sourceName.endsWith("gz"));
+      }
+      List<TaskFile> files = new ArrayList<>();
+      try (Stream<Path> entries = Files.walk(tree)) {
+        for (Path entry : entries.filter(Files::isRegularFile).sorted().toList()) {
+          try (InputStream member = Files.newInputStream(entry)) {
+            files.add(add(archive.getPath() + "/" + tree.relativize(entry), member));
+          }
+        }
+      }
+      return files;
+    } catch (InterruptedException | java.util.concurrent.ExecutionException e) {
+      throw new IOException("it could not be unpacked", e);
+    } finally {
+      FileUtil.fullyDelete(tree.toFile());
+    }
+  }
+
+  String register(FileSet set) {
+    String digest = set.digest();
+    sets.put(digest, set);
+    return digest;
+  }
+
+  public FileSet fileSet(String digest) {
+    return sets.get(digest);
+  }
+
+  Path pathOf(TaskFile file) {
+    return folder.resolve(file.getDigest());
+  }
+
+  public InputStream open(String digest) throws IOException {
+    if (!digest.matches("[0-9a-f]{64}")) {
+      throw new FileNotFoundException("not a digest");
+    }
+    return Files.newInputStream(folder.resolve(digest));
+  }
+
+  /** Keeps a file for as long as this master lives. */
+  public TaskFile pin(TaskFile file) {
+    pinned.add(file.getDigest());
+    return file;
+  }
+
+  /** Drops what the last DAG brought. */
+  public void clear() throws IOException {
+    sets.clear();
+    Set<String> kept = new HashSet<>(pinned);
+    try (Stream<Path> files = Files.list(folder)) {
+      for (Path file : files.filter(path -> !kept.contains(path.getFileName().toString())).toList()) {
+        Files.delete(file);
+      }
+    }
+  }
+}

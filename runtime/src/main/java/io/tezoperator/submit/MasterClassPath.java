@@ -1,0 +1,71 @@
+package io.tezoperator.submit;
+
+import io.tezoperator.proto.TaskFile;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.zip.ZipEntry;
+import java.util.zip.ZipException;
+import java.util.zip.ZipFile;
+import org.apache.hadoop.fs.FileUtil;
+import org.apache.tez.common.TezClassLoader;
+
+/** Gives the master a DAG's files. A JVM cannot unload a jar, so a DAG whose jars clash needs a new master. */
+public final class MasterClassPath {
+  private final FileStore store;
+  private final Path folder;
+  private final Map<String, Long> loadedEntries = new HashMap<>();
+  private final Set<String> loadedJars = new HashSet<>();
+
+  /** The folder is the master's working directory, where code finds files by name as a task does. */
+  public MasterClassPath(FileStore store, Path folder) throws IOException {
+    this.store = store;
+    this.folder = folder;
+    TezClassLoader.getInstance().addURL(folder.toUri().toURL());
+  }
+
+  /** Returns false, having changed nothing, if an earlier DAG's jar would hide different content in these. */
+  boolean add(Collection<FileSet> sets) throws IOException, Refusal {
+    Map<String, Long> entries = new HashMap<>();
+    for (TaskFile jar : sets.stream().flatMap(set -> set.jars().stream()).distinct().toList()) {
+      try (ZipFile zip = new ZipFile(store.pathOf(jar).toFile())) {
+        zip.stream().filter(MasterClassPath::matters).forEach(it -> entries.putIfAbsent(it.getName(), it.getCrc()));
+      } catch (ZipException e) {
+        throw new Refusal("FileNotReadable", "files: " + jar.getPath() + " is not a jar: " + e.getMessage());
+      }
+    }
+    if (entries.entrySet().stream()
+        .anyMatch(entry -> !entry.getValue().equals(loadedEntries.getOrDefault(entry.getKey(), entry.getValue())))) {
+      return false;
+    }
+    loadedEntries.putAll(entries);
+    FileUtil.fullyDeleteContents(folder.toFile());
+    for (FileSet set : sets) {
+      for (TaskFile file : set.files()) {
+        Path link = folder.resolve(file.getPath());
+        if (!Files.exists(link)) {
+          Files.createDirectories(link.getParent());
+          Files.createLink(link, store.pathOf(file));
+        }
+      }
+      for (TaskFile jar : set.jars()) {
+        if (loadedJars.add(jar.getDigest())) {
+          TezClassLoader.getInstance().addURL(store.pathOf(store.pin(jar)).toUri().toURL());
+        }
+      }
+    }
+    return true;
+  }
+
+  /** Every jar has a manifest of its own, which no code loads by name. */
+  private static boolean matters(ZipEntry entry) {
+    String name = entry.getName();
+    return !entry.isDirectory() && !name.endsWith("module-info.class")
+        && (!name.startsWith("META-INF/") || name.endsWith(".class") || name.startsWith("META-INF/services/"));
+  }
+}

@@ -1,0 +1,212 @@
+package io.tezoperator.submit;
+
+import io.tezoperator.proto.FileRef;
+import io.tezoperator.proto.MasterConfig;
+import io.tezoperator.proto.SubmitRequest;
+import io.tezoperator.proto.TaskFile;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.apache.tez.dag.api.EdgeManagerPlugin;
+import org.apache.tez.dag.api.Scope;
+import org.apache.tez.dag.api.TezConfiguration;
+import org.apache.tez.dag.api.TezConstants;
+import org.apache.tez.dag.api.TezException;
+import org.apache.tez.dag.api.VertexManagerPlugin;
+import org.apache.tez.dag.api.records.DAGProtos.ConfigurationProto;
+import org.apache.tez.dag.api.records.DAGProtos.DAGPlan;
+import org.apache.tez.dag.api.records.DAGProtos.EdgePlan;
+import org.apache.tez.dag.api.records.DAGProtos.PlanGroupInputEdgeInfo;
+import org.apache.tez.dag.api.records.DAGProtos.PlanKeyValuePair;
+import org.apache.tez.dag.api.records.DAGProtos.PlanLocalResource;
+import org.apache.tez.dag.api.records.DAGProtos.PlanLocalResourceType;
+import org.apache.tez.dag.api.records.DAGProtos.PlanTaskConfiguration;
+import org.apache.tez.dag.api.records.DAGProtos.PlanVertexGroupInfo;
+import org.apache.tez.dag.api.records.DAGProtos.RootInputLeafOutputProto;
+import org.apache.tez.dag.api.records.DAGProtos.VertexPlan;
+import org.apache.tez.runtime.api.LogicalIOProcessor;
+import org.apache.tez.runtime.api.LogicalInput;
+import org.apache.tez.runtime.api.LogicalOutput;
+import org.apache.tez.runtime.api.MergedLogicalInput;
+
+/** Takes one request to a plan that Tez can run: first every check, and only then `prepare`. */
+public final class Submission {
+  private final SubmitRequest request;
+  private final MasterConfig config;
+  private final FileStore store;
+  private final PathGuard guard;
+  private final Map<FileRef, List<TaskFile>> downloads = new HashMap<>();
+  private final Map<String, FileSet> fileSets = new LinkedHashMap<>();
+  private Configuration conf;
+
+  public Submission(SubmitRequest request, MasterConfig config, Configuration sessionConf, FileStore store) {
+    this.request = request;
+    this.config = config;
+    this.conf = sessionConf;
+    this.store = store;
+    this.guard = new PathGuard(config);
+  }
+
+  /** Reads files and classes, and changes nothing of the user's. */
+  public DAGPlan check() throws Refusal, IOException, TezException {
+    DAGPlan.Builder plan = PlanReader.read(request, conf).toBuilder();
+    request.getConfigMap().forEach((key, value) ->
+        plan.getDagConfBuilder().addConfKeyValues(TaskDefaults.pair(key, value)));
+    checkScope("config", plan.getDagConf(), Scope.DAG);
+    conf = Payloads.overlay(conf, plan.getDagConf());
+    if (request.hasUri()) {
+      guard.input("plan.uri", new Path(request.getUri()), conf);
+    }
+    Map<String, EdgePlan> edges = new HashMap<>();
+    plan.getEdgeList().forEach(edge -> edges.put(edge.getId(), edge));
+    for (VertexPlan.Builder vertex : plan.getVertexBuilderList()) {
+      complete(plan, vertex, edges);
+    }
+    guard.check(request.getPrepareList(), conf);
+    return plan.clearLocalResource().build();
+  }
+
+  /** Returns false if only a new master can load this DAG's jars. */
+  public boolean load(MasterClassPath classPath) throws Refusal, IOException {
+    return classPath.add(fileSets.values());
+  }
+
+  public void prepare() throws IOException {
+    PathGuard.prepare(request.getPrepareList(), conf);
+  }
+
+  /** The tasks of a vertex that sets nothing itself. Their files are kept, since workers may come much later. */
+  public PlanTaskConfiguration.Builder defaultTasks() throws Refusal, IOException, TezException {
+    PlanTaskConfiguration.Builder tasks = PlanTaskConfiguration.newBuilder().setMemoryMb(-1).setVirtualCores(-1);
+    TaskDefaults.apply(tasks, conf);
+    checkSize("prewarm", tasks);
+    attachFiles(tasks, List.of()).files().forEach(store::pin);
+    return tasks;
+  }
+
+  private void complete(DAGPlan.Builder plan, VertexPlan.Builder vertex, Map<String, EdgePlan> edges)
+      throws Refusal, IOException, TezException {
+    String field = "vertices[" + vertex.getName() + "]";
+    checkScope(field + ".config", vertex.getVertexConf(), Scope.VERTEX);
+    Configuration vertexConf = Payloads.overlay(conf, vertex.getVertexConf());
+    PlanTaskConfiguration.Builder tasks = vertex.getTaskConfigBuilder();
+    if (request.hasCompiled()) {
+      TaskDefaults.apply(tasks, vertexConf);
+    } else {
+      tasks.setJavaOpts(tasks.getJavaOpts().replace("<LOG_DIR>", "."));
+    }
+    checkSize(field, tasks);
+
+    try (ClassCheck classes = new ClassCheck(attachFiles(tasks, plan.getLocalResourceList()), store)) {
+      classes.entity(field + ".processor", vertex.getProcessorDescriptor(), LogicalIOProcessor.class);
+      classes.entity(field + ".manager", vertex.getVertexManagerPlugin(), VertexManagerPlugin.class);
+      checkEdges(classes, plan, vertex, edges);
+      Endpoints endpoints = new Endpoints(classes, guard, vertexConf, request.getKey());
+      for (RootInputLeafOutputProto.Builder source : vertex.getInputsBuilderList()) {
+        endpoints.source(field + ".sources[" + source.getName() + "]", source);
+      }
+      for (RootInputLeafOutputProto.Builder sink : vertex.getOutputsBuilderList()) {
+        String owner = plan.getVertexGroupsList().stream()
+            .filter(group -> group.getGroupMembersList().contains(vertex.getName())
+                && group.getOutputsList().contains(sink.getName()))
+            .map(group -> "groups[" + group.getGroupName() + "]").findFirst().orElse(field);
+        endpoints.sink(owner + ".sinks[" + sink.getName() + "]", sink);
+      }
+    }
+  }
+
+  private static void checkEdges(ClassCheck classes, DAGPlan.Builder plan, VertexPlan.Builder vertex,
+      Map<String, EdgePlan> edges) throws Refusal {
+    for (String id : vertex.getOutEdgeIdList()) {
+      EdgePlan edge = edge(edges, id);
+      classes.edgeEnd(fieldOf(edge), "output", edge.getEdgeSource(), LogicalOutput.class);
+    }
+    for (String id : vertex.getInEdgeIdList()) {
+      EdgePlan edge = edge(edges, id);
+      classes.edgeEnd(fieldOf(edge), "input", edge.getEdgeDestination(), LogicalInput.class);
+      classes.entity(fieldOf(edge) + ".manager", edge.getEdgeManager(), EdgeManagerPlugin.class);
+    }
+    for (PlanVertexGroupInfo group : plan.getVertexGroupsList()) {
+      for (PlanGroupInputEdgeInfo merged : group.getEdgeMergedInputsList()) {
+        if (merged.getDestVertexName().equals(vertex.getName())) {
+          classes.entity("edges[" + group.getGroupName() + " -> " + vertex.getName() + "].mergedInput",
+              merged.getMergedInput(), MergedLogicalInput.class);
+        }
+      }
+    }
+  }
+
+  private static EdgePlan edge(Map<String, EdgePlan> edges, String id) throws Refusal {
+    if (!edges.containsKey(id)) {
+      throw new Refusal("InvalidPlan", "plan: a vertex names the edge " + id + ", which the plan lacks");
+    }
+    return edges.get(id);
+  }
+
+  private static String fieldOf(EdgePlan edge) {
+    return "edges[" + edge.getInputVertexName() + " -> " + edge.getOutputVertexName() + "]";
+  }
+
+  /** Tez would find a misplaced setting only after `prepare`, and end the session over it. */
+  private static void checkScope(String field, ConfigurationProto settings, Scope scope) throws Refusal {
+    for (PlanKeyValuePair pair : settings.getConfKeyValuesList()) {
+      try {
+        TezConfiguration.validateProperty(pair.getKey(), scope);
+      } catch (IllegalStateException e) {
+        throw new Refusal("InvalidSetting", field + ": " + e.getMessage() + ". Move it to the "
+            + (scope == Scope.VERTEX && e.getMessage().endsWith("DAG") ? "DAG's" : "session's") + " config.");
+      }
+    }
+  }
+
+  private void checkSize(String field, PlanTaskConfiguration.Builder tasks) throws Refusal {
+    int workerMb = config.getPool().getMemoryMb();
+    if (tasks.getMemoryMb() < 1) {
+      throw new Refusal("InvalidSetting", field + ": a task's memory must be positive, not " + tasks.getMemoryMb());
+    }
+    if (!config.getLocal() && tasks.getMemoryMb() > workerMb) {
+      throw new Refusal("TaskTooLarge", field + ": a task needs " + tasks.getMemoryMb()
+          + " MiB, but a worker offers " + workerMb + " MiB. Raise the session's workers.resources.memory.");
+    }
+  }
+
+  /** The vertex's files come first on the class path, then the DAG's, then the session's. */
+  private FileSet attachFiles(PlanTaskConfiguration.Builder tasks, List<PlanLocalResource> common)
+      throws Refusal, IOException {
+    List<FileRef> refs = new ArrayList<>();
+    tasks.getLocalResourceList().forEach(resource -> refs.add(refOf(resource)));
+    common.forEach(resource -> refs.add(refOf(resource)));
+    refs.addAll(request.getFilesList());
+    refs.addAll(config.getFilesList());
+    Map<String, FileRef> byName = new LinkedHashMap<>();
+    refs.forEach(ref -> byName.putIfAbsent(ref.getName(), ref));
+    byName.remove(TezConstants.TEZ_PB_BINARY_CONF_NAME);
+
+    List<TaskFile> files = new ArrayList<>();
+    for (FileRef ref : byName.values()) {
+      if (!downloads.containsKey(ref)) {
+        if (ref.getName().contains("/") || List.of("", ".", "..", "tmp").contains(ref.getName())) {
+          throw new Refusal("InvalidPlan", "files: '" + ref.getName() + "' cannot be the name of a task's file");
+        }
+        downloads.put(ref, store.download(ref, conf));
+        guard.input("files", new Path(ref.getPath()), conf);
+      }
+      files.addAll(downloads.get(ref));
+    }
+    FileSet set = new FileSet(files);
+    String digest = store.register(set);
+    fileSets.put(digest, set);
+    TaskDefaults.setFiles(tasks, digest);
+    return set;
+  }
+
+  private static FileRef refOf(PlanLocalResource resource) {
+    return FileRef.newBuilder().setName(resource.getName()).setPath(resource.getUri())
+        .setArchive(resource.getType() == PlanLocalResourceType.ARCHIVE).build();
+  }
+}

@@ -1,0 +1,71 @@
+package io.tezoperator.submit;
+
+import io.tezoperator.seam.TaskScripts;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.regex.Pattern;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.yarn.api.records.Resource;
+import org.apache.tez.client.TezClientUtils;
+import org.apache.tez.common.TezYARNUtils;
+import org.apache.tez.dag.api.TezConfiguration;
+import org.apache.tez.dag.api.TezException;
+import org.apache.tez.dag.api.records.DAGProtos.PlanKeyValuePair;
+import org.apache.tez.dag.api.records.DAGProtos.PlanTaskConfiguration;
+
+/** Fills in a vertex's task settings from the configuration, as TezClient does before it submits. */
+public final class TaskDefaults {
+  private static final Pattern COLLECTOR = Pattern.compile("-XX:\\+Use\\w+GC\\b");
+  private static final int SMALL_TASK_MB = 4096;
+
+  private TaskDefaults() {}
+
+  static void apply(PlanTaskConfiguration.Builder tasks, Configuration conf) throws TezException {
+    if (tasks.getMemoryMb() < 0) {
+      tasks.setMemoryMb(conf.getInt(TezConfiguration.TEZ_TASK_RESOURCE_MEMORY_MB,
+          TezConfiguration.TEZ_TASK_RESOURCE_MEMORY_MB_DEFAULT));
+    }
+    if (tasks.getVirtualCores() < 0) {
+      tasks.setVirtualCores(conf.getInt(TezConfiguration.TEZ_TASK_RESOURCE_CPU_VCORES,
+          TezConfiguration.TEZ_TASK_RESOURCE_CPU_VCORES_DEFAULT));
+    }
+    String options = TezClientUtils.addDefaultsToTaskLaunchCmdOpts(tasks.getJavaOpts(), conf);
+    // A pod sees all of its node's cores, and each small JVM would start a collector thread for every one.
+    String collector = tasks.getMemoryMb() <= SMALL_TASK_MB ? " -XX:+UseSerialGC" : " -XX:+UseParallelGC";
+    tasks.setJavaOpts(COLLECTOR.matcher(options).find() ? options : options + collector);
+
+    Map<String, String> environment = new TreeMap<>();
+    TezYARNUtils.appendToEnvFromInputString(environment, conf.get(TezConfiguration.TEZ_TASK_LAUNCH_ENV), ":");
+    TezYARNUtils.appendToEnvFromInputString(environment,
+        conf.get(TezConfiguration.TEZ_TASK_LAUNCH_CLUSTER_DEFAULT_ENV), ":");
+    environment.putAll(environmentOf(tasks));
+    tasks.clearEnvironmentSetting();
+    environment.forEach((name, value) -> tasks.addEnvironmentSetting(pair(name, value)));
+  }
+
+  /** The files leave the plan: a reused JVM would download additions itself, past the worker's cache. */
+  static void setFiles(PlanTaskConfiguration.Builder tasks, String fileSet) {
+    tasks.clearLocalResource().addEnvironmentSetting(pair(TaskScripts.FILE_SET, fileSet));
+  }
+
+  public static Map<String, String> environmentOf(PlanTaskConfiguration.Builder tasks) {
+    Map<String, String> environment = new TreeMap<>();
+    tasks.getEnvironmentSettingList().forEach(pair -> environment.put(pair.getKey(), pair.getValue()));
+    return environment;
+  }
+
+  /** The options as Tez's master will hand them to the launcher. */
+  public static String launchOptions(PlanTaskConfiguration.Builder tasks, Configuration conf) {
+    String level = TezClientUtils.parseLogParams(
+        conf.get(TezConfiguration.TEZ_TASK_LOG_LEVEL, TezConfiguration.TEZ_TASK_LOG_LEVEL_DEFAULT))[0];
+    return TezClientUtils.maybeAddDefaultMemoryJavaOpts(
+        TezClientUtils.maybeAddDefaultLoggingJavaOpts(level, tasks.getJavaOpts()),
+        Resource.newInstance(tasks.getMemoryMb(), tasks.getVirtualCores()),
+        conf.getDouble(TezConfiguration.TEZ_CONTAINER_MAX_JAVA_HEAP_FRACTION,
+            TezConfiguration.TEZ_CONTAINER_MAX_JAVA_HEAP_FRACTION_DEFAULT));
+  }
+
+  static PlanKeyValuePair pair(String key, String value) {
+    return PlanKeyValuePair.newBuilder().setKey(key).setValue(value).build();
+  }
+}

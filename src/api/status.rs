@@ -1,0 +1,181 @@
+//! The resources' status, which is all that the operator remembers.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum SessionPhase {
+    Initializing,
+    Ready,
+    Running,
+    Shutdown,
+}
+
+/// What the operator last saw of the session.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SessionStatus {
+    /// The master's own status. SHUTDOWN means that no pod is left.
+    pub phase: Option<SessionPhase>,
+    /// Why it stopped or what it waits for, in one word.
+    pub reason: Option<String>,
+    /// The same in a sentence.
+    pub message: Option<String>,
+    /// The Tez application id of the current or last master.
+    pub application_id: Option<String>,
+    /// The number of workers attached to the master.
+    pub workers: u32,
+    /// The DAG that is running.
+    pub current_dag: Option<String>,
+    /// The last five DAGs to finish here, newest first.
+    pub recent_dags: Vec<RecentDag>,
+    /// Since when the master has had no DAG.
+    pub idle_since: Option<Time>,
+    /// How many masters in a row have failed. Each makes the next wait longer.
+    pub failures: Option<u32>,
+    /// When the master of `applicationId` ended, or was given up.
+    pub end_time: Option<Time>,
+    /// The generation of the spec that this status is about.
+    pub observed_generation: i64,
+    /// `Ready` (it takes DAGs, asleep too), `Reconciling` and `Stalled`.
+    pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RecentDag {
+    /// The DAG's name.
+    pub name: String,
+    /// How it ended.
+    pub phase: DagPhase,
+    /// When it ended.
+    pub finish_time: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DagPhase {
+    Pending,
+    Queued,
+    Running,
+    Succeeded,
+    Failed,
+    Killed,
+}
+
+impl DagPhase {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Killed)
+    }
+}
+
+/// What the operator last saw of the DAG.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct DagStatus {
+    /// Pending while its session cannot take DAGs, and Queued while it waits its turn.
+    pub phase: Option<DagPhase>,
+    /// Why it ended so or what it waits for, in one word.
+    pub reason: Option<String>,
+    /// The same in a sentence. For a failed task, its vertex and exception.
+    pub message: Option<String>,
+    /// The session that it runs on.
+    pub session: Option<String>,
+    /// Tez's id for the latest attempt.
+    pub dag_id: Option<String>,
+    /// The revision that this status is about.
+    pub revision: Option<i64>,
+    /// How many attempts have been made. One that a check refused does not count.
+    pub attempts: u32,
+    /// Finished tasks out of all, such as `3/8`.
+    pub progress: Option<String>,
+    /// Each vertex's tasks. Of more than 250 vertices, those that have succeeded are left out first.
+    pub vertices: Vec<VertexStatus>,
+    /// Tez's counters at the end, by group and name.
+    pub counters: Option<BTreeMap<String, BTreeMap<String, i64>>>,
+    /// When this revision began to wait.
+    pub queue_time: Option<Time>,
+    /// When it was first submitted.
+    pub start_time: Option<Time>,
+    /// When it ended.
+    pub finish_time: Option<Time>,
+    /// The time between those two.
+    pub duration: Option<String>,
+    /// The earliest time for the next attempt.
+    pub retry_time: Option<Time>,
+    /// The attempt under way. It is written before the master is called, so that it is never made twice.
+    pub submission: Option<Submission>,
+    /// A digest of the work that was submitted, to notice edits.
+    pub work_hash: Option<String>,
+    /// The generation of the spec that this status is about.
+    pub observed_generation: i64,
+    /// `Complete`, `Failed`, `Finished`, `SpecNotApplied`, `Reconciling` and `Stalled`.
+    pub conditions: Vec<Condition>,
+}
+
+impl DagStatus {
+    pub fn is_finished(&self) -> bool {
+        self.phase.is_some_and(DagPhase::is_finished)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Submission {
+    /// The key by which the master knows this attempt.
+    pub key: String,
+    /// The UID of the only master pod that may run it.
+    pub master_uid: String,
+    /// When the DAG's time is up.
+    pub deadline: Option<Time>,
+    /// Set once the attempt is being ended.
+    pub stop: Option<Stop>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Stop {
+    /// The phase that the DAG gets once nothing of it runs.
+    pub phase: DagPhase,
+    /// Why, in one word.
+    pub reason: String,
+    /// The same in a sentence.
+    pub message: String,
+    /// When the grace period began.
+    pub since: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct VertexStatus {
+    /// The vertex's name.
+    pub name: String,
+    /// Tez's state for it, such as RUNNING.
+    pub state: String,
+    /// Its number of tasks, once that is decided.
+    pub total: Option<i32>,
+    /// Tasks that have succeeded.
+    pub succeeded: i32,
+    /// Tasks that are running.
+    pub running: i32,
+    /// Tasks that have used up their attempts.
+    pub failed: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// The condition's name.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// `True` or `False`.
+    pub status: String,
+    /// Why, in one word.
+    pub reason: String,
+    /// The same in a sentence.
+    pub message: Option<String>,
+    /// When `status` last changed.
+    pub last_transition_time: Time,
+}

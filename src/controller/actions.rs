@@ -1,0 +1,269 @@
+//! Carries out the rules' actions. Each write names the version or UID that it was decided on.
+
+use std::fmt::Debug;
+
+use anyhow::{Context as _, Result, bail, ensure as require};
+use jiff::SignedDuration;
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api, Resource,
+    api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions},
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{from_value, json};
+
+use super::{
+    decode::{self, FINALIZER, FINISHED_ANNOTATION},
+    events, faults, timely,
+    unit::{Change, Kind, Object, Unit},
+};
+use crate::{
+    api::{API_VERSION, DagStatus, TezDag, TezSession, Time, compact},
+    master::identity::Application,
+    pods::{self, Blueprint},
+    rules::{self, Action, Call, Dag, Launch, Meta, PodState, Refusal, Session, Stamp, Why},
+    settings,
+};
+
+const AFTER_REFUSAL: SignedDuration = SignedDuration::from_secs(5);
+
+impl Unit {
+    pub(super) async fn carry_out(&mut self, action: Action) -> Result<()> {
+        require!(self.context.election.may_act(), "this replica does not hold the lease");
+        let creates = action.creates();
+        let outcome = self.perform(action).await;
+        if creates {
+            self.note_creation(&outcome);
+        }
+        outcome
+    }
+
+    async fn perform(&mut self, action: Action) -> Result<()> {
+        match action {
+            Action::WriteSession(status) => {
+                let old = self.session()?;
+                let new = decode::session(&self.write_status::<TezSession>(&old.meta, &status).await?);
+                self.publish::<TezSession>(&new.meta, events::of_session(&old.status, &new.status));
+                self.apply(Change::Put(Object::Session(new)));
+            }
+            Action::WriteDag { name, status } => self.write_dag(&name, &status).await?,
+            Action::StampDag { name, stamp } => self.stamp(&name, &stamp).await?,
+            Action::DeleteDag { name } => {
+                let meta = self.dag(&name)?.meta.clone();
+                // With its version, so that a revision raised in the last moment is not lost.
+                delete(&self.objects::<TezDag>(), &meta, Some(meta.version)).await?;
+                self.apply(Change::Gone { kind: Kind::Dag, name, uid: meta.uid });
+            }
+            Action::CreateSession { dag } => self.create_session(&dag).await?,
+            Action::DeleteSession => {
+                delete(&self.objects::<TezSession>(), &self.session()?.meta, None).await?;
+                self.world.session.iter_mut().for_each(|session| session.meta.deleted = Some(Time::now()));
+            }
+            Action::CreateMaster(spec) => {
+                let launch = Launch { image: spec.image.clone().unwrap_or(self.context.image.clone()), spec };
+                let application = Application::new(&self.namespace, Time::now());
+                let pod = self.blueprint(&launch, &application)?.master()?;
+                self.create_pod(&pod).await?;
+            }
+            Action::CreateWorker { number } => {
+                let master = self.master()?;
+                let (Some(launch), PodState::Running { address }) = (&master.launch, &master.state) else {
+                    bail!("no master runs")
+                };
+                let pod = self.blueprint(launch, &self.application_of(master))?.worker(number, *address)?;
+                self.create_pod(&pod).await?;
+            }
+            Action::DeletePod { name } => {
+                let meta = self.world.pods.get(&name).context("no such pod")?.meta.clone();
+                self.pods_in_doubt = true;
+                delete(&self.pods(), &meta, None).await?;
+            }
+            Action::ShieldMaster(busy) => {
+                let meta = &self.master()?.meta;
+                let patch =
+                    json!({"metadata": {"uid": meta.uid, "labels": {pods::BUSY_LABEL: busy.then_some("true")}}});
+                let pod = timely(self.pods().patch(&meta.name, &PatchParams::default(), &Patch::Merge(patch))).await?;
+                self.put_pod(&pod);
+            }
+            Action::Call(call) => self.call(call).await?,
+        }
+        Ok(())
+    }
+
+    async fn call(&self, call: Call) -> Result<()> {
+        let submits = matches!(call, Call::Submit(_));
+        faults::crash_if(submits, "before-submit");
+        self.connection.as_ref().context("no master runs")?.call(call).await?;
+        faults::crash_if(submits, "after-submit");
+        require!(!(submits && faults::strikes("lose-submit-reply")), "the reply was lost");
+        Ok(())
+    }
+
+    async fn write_dag(&mut self, name: &str, status: &DagStatus) -> Result<()> {
+        let old = self.dag(name)?;
+        faults::crash_if(old.status.submission.is_some() && status.is_finished(), "before-result");
+        let new = decode::dag(&self.write_status::<TezDag>(&old.meta, status).await?);
+        self.publish::<TezDag>(&new.meta, events::of_dag(&old.status, &new));
+        self.apply(Change::Put(Object::Dag(Box::new(new))));
+        Ok(())
+    }
+
+    async fn stamp(&mut self, name: &str, stamp: &Stamp) -> Result<()> {
+        let dag = self.dag(name)?;
+        let finalizers: Vec<&str> =
+            dag.other_finalizers.iter().map(String::as_str).chain(stamp.held.then_some(FINALIZER)).collect();
+        let finished = stamp.finished.as_ref().map(serde_json::to_string).transpose()?;
+        let patch = json!({"metadata": {
+            "resourceVersion": dag.meta.version.to_string(),
+            "finalizers": finalizers,
+            "annotations": {FINISHED_ANNOTATION: finished},
+        }});
+        let new = decode::dag(
+            &timely(self.objects::<TezDag>().patch(name, &PatchParams::default(), &Patch::Merge(patch))).await?,
+        );
+        // The write that lets a deleted object go is answered with its old version.
+        self.world.dags.insert(name.to_owned(), Dag { stamp: stamp.clone(), ..new });
+        Ok(())
+    }
+
+    async fn write_status<K: Resource<DynamicType = ()>>(
+        &self,
+        meta: &Meta,
+        status: &impl Serialize,
+    ) -> Result<DynamicObject> {
+        let object = from_value(json!({
+            "apiVersion": API_VERSION,
+            "kind": K::kind(&()),
+            "metadata": {"name": meta.name, "resourceVersion": meta.version.to_string()},
+            "status": compact(status),
+        }))?;
+        Ok(timely(self.objects::<K>().replace_status(&meta.name, &PostParams::default(), &object)).await?)
+    }
+
+    async fn create_session(&mut self, dag: &str) -> Result<()> {
+        let dag = self.dag(dag)?;
+        let object = from_value(json!({
+            "apiVersion": API_VERSION,
+            "kind": "TezSession",
+            "metadata": {"name": self.world.name, "ownerReferences": pods::owner("TezDag", &dag.meta)},
+            "spec": compact(&dag.spec.as_ref().ok().and_then(|spec| spec.session.as_ref())),
+        }))?;
+        let created = timely(self.objects::<TezSession>().create(&PostParams::default(), &object)).await?;
+        self.apply(Change::Put(Object::Session(decode::session(&created))));
+        Ok(())
+    }
+
+    async fn create_pod(&mut self, pod: &Pod) -> Result<()> {
+        // If the reply is lost, the pod may exist all the same.
+        let created =
+            timely(self.pods().create(&PostParams::default(), pod)).await.inspect_err(|_| self.pods_in_doubt = true)?;
+        self.put_pod(&created);
+        self.equip(&created).await
+    }
+
+    /// Makes up for a crash or a refusal between a pod and its companions.
+    pub(super) async fn equip_pods(&mut self) -> Result<()> {
+        let waiting = self.world.pods.values().filter(|pod| pod.is_live() && matches!(pod.state, PodState::Waiting(_)));
+        let waiting: Vec<Meta> = waiting.map(|pod| pod.meta.clone()).collect();
+        self.equipped.retain(|uid| waiting.iter().any(|meta| meta.uid == *uid));
+        for meta in waiting {
+            if !self.equipped.contains(&meta.uid) && self.context.election.may_act() {
+                let pod = timely(self.pods().get(&meta.name)).await?;
+                let outcome = self.equip(&pod).await;
+                self.note_creation(&outcome);
+                outcome?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The Secret comes last, since the pod can start as soon as that exists.
+    async fn equip(&mut self, pod: &Pod) -> Result<()> {
+        let seen = pods::observe(pod).context("not a session's pod")?;
+        let (client, authority, application) =
+            (&self.context.client, &self.context.authority, self.application_of(&seen));
+        let files = match &seen.launch {
+            Some(launch) => {
+                let policy = pods::network_policy(pod, client.default_namespace())?;
+                ensure(&Api::namespaced(client.clone(), &self.namespace), &policy).await?;
+                ensure(&Api::namespaced(client.clone(), &self.namespace), &pods::disruption_budget(pod)?).await?;
+                authority.master_files(&application, &settings::for_cluster(&launch.spec, &application))?
+            }
+            None => authority.worker_files(&application)?,
+        };
+        ensure(&Api::namespaced(client.clone(), &self.namespace), &pods::secret(pod, files)?).await?;
+        self.equipped.insert(seen.meta.uid);
+        Ok(())
+    }
+
+    fn note_creation(&mut self, outcome: &Result<()>) {
+        match outcome.as_ref().map_err(anyhow::Error::downcast_ref::<kube::Error>) {
+            Ok(()) => self.world.refusal = None,
+            Err(Some(kube::Error::Api(status))) => {
+                let reason = if status.message.contains("quota") { "QuotaExceeded" } else { "CreationRefused" };
+                self.world.refusal =
+                    Some(Refusal { why: Why::new(reason, &status.message), retry: Time::now().plus(AFTER_REFUSAL) });
+            }
+            Err(_) => {}
+        }
+    }
+
+    /// Returns whether further actions are worth trying.
+    pub(super) fn note_failure(&self, error: &anyhow::Error) -> bool {
+        match error.downcast_ref::<kube::Error>() {
+            Some(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => {
+                tracing::debug!(%error, "a newer version is on its way");
+                true
+            }
+            cause => {
+                tracing::warn!(error = format!("{error:#}"), "an action will be retried");
+                matches!(cause, None | Some(kube::Error::Api(_))) && self.context.election.may_act()
+            }
+        }
+    }
+
+    fn put_pod(&mut self, pod: &Pod) {
+        pods::observe(pod).into_iter().for_each(|pod| self.apply(Change::Put(Object::Pod(pod))));
+    }
+
+    fn blueprint<'a>(&'a self, launch: &'a Launch, application: &'a Application) -> Result<Blueprint<'a>> {
+        Ok(Blueprint { session: &self.session()?.meta, launch, application, nonce: rand::random() })
+    }
+
+    fn objects<K: Resource<DynamicType = ()>>(&self) -> Api<DynamicObject> {
+        Api::namespaced_with(self.context.client.clone(), &self.namespace, &ApiResource::erase::<K>(&()))
+    }
+
+    fn session(&self) -> Result<&Session> {
+        self.world.session.as_ref().context("no such session")
+    }
+
+    fn dag(&self, name: &str) -> Result<&Dag> {
+        self.world.dags.get(name).context("no such DAG")
+    }
+
+    fn master(&self) -> Result<&rules::Pod> {
+        self.world.master().context("no master")
+    }
+}
+
+/// Creates an object unless it exists.
+pub async fn ensure<K: Clone + Debug + Serialize + DeserializeOwned>(api: &Api<K>, object: &K) -> kube::Result<()> {
+    match timely(api.create(&PostParams::default(), object)).await {
+        Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
+        outcome => outcome.map(drop),
+    }
+}
+
+async fn delete<K: Clone + Debug + DeserializeOwned>(
+    api: &Api<K>,
+    meta: &Meta,
+    version: Option<u64>,
+) -> kube::Result<()> {
+    let preconditions =
+        Preconditions { uid: Some(meta.uid.clone()), resource_version: version.map(|version| version.to_string()) };
+    match timely(api.delete(&meta.name, &DeleteParams::default().preconditions(preconditions))).await {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+        outcome => outcome.map(drop),
+    }
+}

@@ -1,0 +1,55 @@
+//! Stored objects as the rules see them. They are watched untyped, so one that does not decode stops no watch.
+
+use std::sync::Arc;
+
+use kube::{ResourceExt, api::DynamicObject};
+use serde::{Deserialize, de::DeserializeOwned};
+
+use crate::{
+    api::{TezDagSpec, TezSessionSpec},
+    manifest, pods,
+    rules::{Dag, Session, Stamp},
+    settings,
+};
+
+pub const FINALIZER: &str = "tez-operator.io/running";
+pub const FINISHED_ANNOTATION: &str = "tez-operator.io/finished";
+
+/// Argo CD before version 3 marks its objects only by the last of these, which Helm charts set too.
+const GITOPS_MARKS: [&str; 5] = [
+    "kustomize.toolkit.fluxcd.io/name",
+    "helm.toolkit.fluxcd.io/name",
+    "argocd.argoproj.io/tracking-id",
+    "argocd.argoproj.io/instance",
+    "app.kubernetes.io/instance",
+];
+
+pub fn session(object: &DynamicObject) -> Session {
+    let checked = manifest::decode::<TezSessionSpec>(&object.data["spec"])
+        .and_then(|spec| settings::checked(&spec).map(|()| spec));
+    Session {
+        meta: pods::meta(&object.metadata, "TezDag"),
+        spec: checked.map(Arc::new).map_err(|faults| faults.to_string()),
+        status: status(object),
+    }
+}
+
+pub fn dag(object: &DynamicObject) -> Dag {
+    let spec = manifest::decode::<TezDagSpec>(&object.data["spec"]).map(Arc::new).map_err(|faults| faults.to_string());
+    let is_marked = |mark: &&str| object.labels().contains_key(*mark) || object.annotations().contains_key(*mark);
+    Dag {
+        status: status(object),
+        stamp: Stamp {
+            held: object.finalizers().iter().any(|finalizer| finalizer == FINALIZER),
+            finished: object.annotations().get(FINISHED_ANNOTATION).and_then(|text| serde_json::from_str(text).ok()),
+        },
+        other_finalizers: object.finalizers().iter().filter(|finalizer| *finalizer != FINALIZER).cloned().collect(),
+        restored_by_git: GITOPS_MARKS.iter().any(is_marked),
+        ..Dag::new(pods::meta(&object.metadata, ""), spec)
+    }
+}
+
+/// The CRD's schema keeps a stored status decodable.
+fn status<S: DeserializeOwned + Default>(object: &DynamicObject) -> S {
+    Option::deserialize(&object.data["status"]).ok().flatten().unwrap_or_default()
+}

@@ -1,0 +1,96 @@
+//! The operator's process: it watches, lets the rules decide, and carries out what they say.
+//!
+//! Each session has a task of its own, so a slow master or a long queue delays no other session.
+
+mod actions;
+mod decode;
+mod events;
+mod faults;
+mod leader;
+mod unit;
+mod watches;
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::{Context as _, Result};
+use axum::{Router, http::StatusCode, routing::get};
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, Client};
+use leader::Election;
+use serde_json::json;
+
+use crate::{api::Span, master::identity::Authority, proto::Certificate};
+
+const AUTHORITY_SECRET: &str = "tez-operator-authority";
+const API_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Options {
+    /// The image of masters and workers, unless a session names another
+    #[arg(long)]
+    image: String,
+    /// This replica's name in the leader election
+    #[arg(long, env = "TEZ_OPERATOR_POD")]
+    identity: String,
+    /// Where to serve /healthz and /readyz
+    #[arg(long, default_value = "0.0.0.0:8080")]
+    health: SocketAddr,
+    /// How long a certificate is valid. A master's is renewed after a tenth of that
+    #[arg(long, default_value = "2160h", value_parser = lifetime)]
+    certificate_lifetime: Duration,
+}
+
+struct Context {
+    client: Client,
+    image: String,
+    authority: Arc<Authority>,
+    election: Election,
+}
+
+/// Returns once `stop` has and the lease is handed over.
+pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()> {
+    let client = Client::try_default().await.context("cannot reach Kubernetes")?;
+    let authority = Authority::load(authority(&client).await?, options.certificate_lifetime)
+        .with_context(|| format!("the Secret {AUTHORITY_SECRET} holds no usable key"))?;
+    let context = Arc::new(Context {
+        image: options.image,
+        authority: Arc::new(authority),
+        election: Election::new(client.clone(), options.identity),
+        client,
+    });
+    let listener = tokio::net::TcpListener::bind(options.health).await?;
+    let observer = context.clone();
+    let ready =
+        async move || if observer.election.is_in_touch() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    let health = Router::new().route("/healthz", get(async || StatusCode::OK)).route("/readyz", get(ready));
+    tokio::select! {
+        served = axum::serve(listener, health) => served?,
+        () = context.election.lead(|| watches::run(context.clone())) => {}
+        () = stop => {}
+    }
+    context.election.resign().await;
+    Ok(())
+}
+
+/// The one Secret that the operator reads. Of two replicas that start together, the first to create it wins.
+async fn authority(client: &Client) -> Result<Certificate> {
+    let secrets = Api::<Secret>::default_namespaced(client.clone());
+    if secrets.get_opt(AUTHORITY_SECRET).await?.is_none() {
+        let new = Authority::generate()?;
+        let data = json!({"tls.crt": new.certificate, "tls.key": new.key});
+        let secret = json!({"metadata": {"name": AUTHORITY_SECRET}, "type": "kubernetes.io/tls", "stringData": data});
+        actions::ensure(&secrets, &serde_json::from_value(secret)?).await?;
+    }
+    let data = secrets.get(AUTHORITY_SECRET).await?.data.unwrap_or_default();
+    let text = |key: &str| String::from_utf8(data.get(key).map(|bytes| bytes.0.clone()).unwrap_or_default());
+    Ok(Certificate { certificate: text("tls.crt")?, key: text("tls.key")? })
+}
+
+fn lifetime(text: &str) -> Result<Duration, String> {
+    Ok(Span::try_from(text.to_owned())?.length().ok_or("a certificate must end")?.unsigned_abs())
+}
+
+/// The client sets no limit of its own, and a server that has gone may never close the connection.
+async fn timely<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    tokio::time::timeout(API_TIMEOUT, request).await.map_err(|elapsed| kube::Error::Service(elapsed.into()))?
+}

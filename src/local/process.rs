@@ -1,0 +1,140 @@
+//! A master as a child process. It ends by itself when its standard input closes, however its parent dies.
+
+use std::{
+    fs,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    process::Stdio,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+use tokio::process::{Child, ChildStdin, Command};
+
+use super::Options;
+use crate::{
+    api::{TezSessionSpec, Time},
+    master::{
+        Connection,
+        identity::{Application, Authority},
+    },
+    rules::{Call, Link},
+    settings,
+};
+
+pub const ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+const TIME_TO_EXIT: Duration = Duration::from_secs(2);
+
+pub struct MasterProcess {
+    pub application: Application,
+    uid: String,
+    authority: Arc<Authority>,
+    child: Child,
+    /// Kept apart, since waiting for the child would close it.
+    lifeline: Option<ChildStdin>,
+    connection: Option<Connection>,
+    folder: TempDir,
+}
+
+impl MasterProcess {
+    pub fn start(options: &Options, spec: &TezSessionSpec, uid: &str) -> Result<Self> {
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.prefix("tez-").tempdir()?;
+        let at = |name: &str| folder.path().join(name);
+        let application = Application::new("", Time::now());
+        let authority = Authority::load(Authority::generate()?, Duration::from_hours(24 * 365))?;
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let mut config = settings::for_local(spec, &application, threads);
+        config.termination_log = at("ending").to_string_lossy().into();
+        config.site_folder =
+            options.site_folder.as_ref().map(|folder| folder.to_string_lossy().into()).unwrap_or_default();
+        ["work", "tmp"].iter().try_for_each(|name| fs::create_dir(at(name)))?;
+        authority
+            .master_files(&application, &config)?
+            .iter()
+            .try_for_each(|(name, content)| fs::write(at(name), content))?;
+
+        let mut command = Command::new(&options.runtime.java);
+        command.args(settings::master_jvm_options()).arg(format!("-Djava.io.tmpdir={}", at("tmp").display()));
+        command.args(
+            options
+                .debug_port
+                .map(|port| format!("-agentlib:jdwp=transport=dt_socket,server=y,suspend=y,address={ADDRESS}:{port}")),
+        );
+        command.arg("-cp").arg(options.runtime.jars.join("*")).arg(settings::MASTER_CLASS);
+        command.arg(folder.path()).arg(at("home")).arg(ADDRESS.to_string()).current_dir(at("work"));
+        // Java takes the encoding of file names from the locale.
+        command.env("USER", &config.user).env("LC_ALL", "C.UTF-8").stdin(Stdio::piped()).kill_on_drop(true);
+        match &options.log {
+            Some(log) => command.stdout(log.try_clone()?).stderr(log.try_clone()?),
+            None => command.stdout(std::io::stderr()),
+        };
+        // Ctrl-C must reach only us, so that the DAG is cancelled and its half-written output removed.
+        #[cfg(unix)]
+        command.process_group(0);
+        let mut child = command.spawn().context("cannot start Java")?;
+        let (lifeline, authority) = (child.stdin.take(), Arc::new(authority));
+        Ok(Self { application, uid: uid.to_owned(), authority, child, lifeline, connection: None, folder })
+    }
+
+    pub fn link(&mut self) -> Option<Link> {
+        if self.connection.is_none() {
+            let port = fs::read_to_string(self.folder.path().join("home/port")).ok()?.parse().ok()?;
+            self.connection = Some(Connection::open(
+                &self.uid,
+                SocketAddr::new(ADDRESS, port),
+                self.application.clone(),
+                self.authority.clone(),
+            ));
+        }
+        self.connection.as_mut().map(Connection::link)
+    }
+
+    /// Its exit code and the reason that it left, once it has ended.
+    pub fn exit(&mut self) -> Option<(i32, String)> {
+        let code = self.child.try_wait().ok()??.code().unwrap_or(137);
+        let unexplained = if code == 3 { "Java ran out of memory" } else { "" };
+        Some((code, fs::read_to_string(self.folder.path().join("ending")).unwrap_or(unexplained.into())))
+    }
+
+    /// Returns when `link` or `exit` may have something new.
+    pub async fn changed(&mut self) {
+        let link_changed = async {
+            match &mut self.connection {
+                Some(connection) => connection.changed().await,
+                None => tokio::time::sleep(Duration::from_millis(20)).await,
+            }
+        };
+        tokio::select! {
+            () = link_changed => {}
+            _ = self.child.wait() => {}
+        }
+    }
+
+    pub async fn call(&self, call: Call) -> Result<()> {
+        self.connection.as_ref().context("the master has not started")?.call(call).await
+    }
+
+    /// With whatever its tasks have started.
+    pub fn kill(&mut self) {
+        #[cfg(unix)]
+        if let Some(id) = self.child.id() {
+            _ = nix::sys::signal::killpg(
+                nix::unistd::Pid::from_raw(id.cast_signed()),
+                nix::sys::signal::Signal::SIGKILL,
+            );
+        }
+        _ = self.child.start_kill();
+    }
+
+    pub async fn end(mut self) {
+        self.lifeline.take();
+        if self.connection.is_none() || tokio::time::timeout(TIME_TO_EXIT, self.child.wait()).await.is_err() {
+            self.kill();
+            _ = self.child.wait().await;
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! How a spec differs in a local run. Pure.
+
+use crate::api::{Setting, Span, TezDagSpec, TezSessionSpec, compact};
+
+/// The part of a session's spec that applies without pods.
+pub fn localized(spec: &TezSessionSpec, directory: &str, debugging: bool) -> TezSessionSpec {
+    let mut local = TezSessionSpec {
+        working_directory: Some(format!("file://{directory}")),
+        start_timeout: spec.start_timeout.clone(),
+        dag_deadline: spec.dag_deadline.clone(),
+        hadoop_user: spec.hadoop_user.clone(),
+        config: spec.config.clone(),
+        files: spec.files.clone(),
+        ..Default::default()
+    };
+    // No clock may run out on a person at a breakpoint.
+    if debugging {
+        (local.start_timeout, local.dag_deadline) = (Some(Span::never()), None);
+        local.config.insert("tez.task.timeout-ms".into(), Setting("0".into()));
+    }
+    local
+}
+
+/// The fields that are set, but take effect only on a cluster.
+pub fn cluster_only(session: &TezSessionSpec, dag: &TezDagSpec) -> Vec<String> {
+    let (given, kept) = (compact(session), compact(&localized(session, "/", false)));
+    let fields = given.as_object().into_iter().flatten();
+    let of_session =
+        fields.filter(|(name, value)| kept[name] != **value).map(|(name, _)| format!("the session's {name}"));
+    let vertices = || dag.graph.iter().flat_map(|graph| &graph.vertices);
+    let of_vertices = [
+        ("resources", vertices().any(|vertex| vertex.resources.is_some())),
+        ("javaOpts", vertices().any(|vertex| !vertex.java_opts.is_empty())),
+        ("env", vertices().any(|vertex| !vertex.env.is_empty())),
+        ("locationHints", vertices().any(|vertex| !vertex.location_hints.is_empty())),
+    ];
+    of_session
+        .chain(of_vertices.iter().filter(|(_, is_set)| *is_set).map(|(name, _)| format!("a vertex's {name}")))
+        .collect()
+}

@@ -1,0 +1,148 @@
+//! YAML or JSON to JSON values, with the line of every field.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+use serde_saphyr::Spanned;
+
+/// The line of each field of one object, by path.
+#[derive(Clone, Debug, Default)]
+pub struct Lines(BTreeMap<String, u64>);
+
+impl Lines {
+    /// For a field that is missing, the line of the nearest one above it.
+    pub fn of(&self, field: &str) -> u64 {
+        let mut path = field;
+        loop {
+            match self.0.get(path) {
+                Some(line) => return *line,
+                None if path.is_empty() => return 1,
+                None => path = &path[..path.rfind(['.', '[']).unwrap_or(0)],
+            }
+        }
+    }
+}
+
+pub fn child(path: &str, name: &str) -> String {
+    if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
+}
+
+/// The objects in a file, with empty documents dropped and each `List` opened. An error comes with its line.
+pub fn documents(bytes: &[u8]) -> Result<Vec<(Value, Lines)>, (u64, String)> {
+    // kubectl reads YAML 1.1, where 0755 is octal.
+    let options = serde_saphyr::options! {
+        legacy_octal_numbers: true,
+        with_snippet: false,
+        budget: serde_saphyr::budget! { max_documents: 20_000, max_nodes: 1_000_000, max_events: 4_000_000, enforce_alias_anchor_ratio: false },
+    };
+    let mut reader = bytes;
+    let mut objects = Vec::new();
+    for document in serde_saphyr::read_with_options::<_, Spanned<Node>>(&mut reader, options) {
+        let document = document.map_err(|error| (error.location().map_or(1, |at| at.line()), error.to_string()))?;
+        flatten(document, &mut objects);
+    }
+    Ok(objects)
+}
+
+fn flatten(document: Spanned<Node>, objects: &mut Vec<(Value, Lines)>) {
+    let is_list = |(key, node): &(Spanned<String>, Spanned<Node>)| {
+        key.value == "kind" && matches!(&node.value, Node::Scalar(Value::String(kind)) if kind.ends_with("List"))
+    };
+    match document.value {
+        Node::Scalar(Value::Null) => {}
+        Node::Map(fields) if fields.iter().any(is_list) => {
+            for (key, node) in fields {
+                if let ("items", Node::List(items)) = (key.value.as_str(), node.value) {
+                    items.into_iter().for_each(|item| flatten(item, objects));
+                }
+            }
+        }
+        node => {
+            let mut lines = Lines::default();
+            let value = node.into_json(String::new(), document.referenced.line(), &mut lines);
+            objects.push((value, lines));
+        }
+    }
+}
+
+enum Node {
+    Scalar(Value),
+    List(Vec<Spanned<Node>>),
+    Map(Vec<(Spanned<String>, Spanned<Node>)>),
+}
+
+impl Node {
+    /// Like the API server, takes a field whose value is null as not there.
+    fn into_json(self, path: String, line: u64, lines: &mut Lines) -> Value {
+        // Our own fields have short paths, and a long key must not be copied for every field below it.
+        const LONGEST_PATH: usize = 512;
+        let path = if path.len() > LONGEST_PATH { "...".to_owned() } else { path };
+        let value = match self {
+            Self::Scalar(value) => value,
+            Self::List(items) => (0..)
+                .zip(items)
+                .map(|(i, item)| item.value.into_json(format!("{path}[{i}]"), item.referenced.line(), lines))
+                .collect(),
+            Self::Map(fields) => fields
+                .into_iter()
+                .map(|(key, node)| {
+                    let value = node.value.into_json(child(&path, &key.value), key.referenced.line(), lines);
+                    (key.value, value)
+                })
+                .filter(|(_, value)| !value.is_null())
+                .collect::<Map<_, _>>()
+                .into(),
+        };
+        lines.0.insert(path, line);
+        value
+    }
+}
+
+impl<'de> Deserialize<'de> for Node {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NodeVisitor)
+    }
+}
+
+struct NodeVisitor;
+
+macro_rules! scalars {
+    ($($method:ident: $kind:ty),*) => {
+        $(fn $method<E>(self, value: $kind) -> Result<Node, E> {
+            Ok(Node::Scalar(value.into()))
+        })*
+    };
+}
+
+impl<'de> Visitor<'de> for NodeVisitor {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a YAML value")
+    }
+
+    scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_str: &str);
+
+    /// kubectl sends 2.0 as 2.
+    fn visit_f64<E>(self, value: f64) -> Result<Node, E> {
+        let whole = value.fract() == 0.0 && value.abs() < 1e15;
+        Ok(Node::Scalar(if whole { (value as i64).into() } else { value.into() }))
+    }
+
+    fn visit_unit<E>(self) -> Result<Node, E> {
+        Ok(Node::Scalar(Value::Null))
+    }
+
+    fn visit_none<E>(self) -> Result<Node, E> {
+        Ok(Node::Scalar(Value::Null))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Node::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Node, A::Error> {
+        std::iter::from_fn(|| fields.next_entry().transpose()).collect::<Result<_, _>>().map(Node::Map)
+    }
+}

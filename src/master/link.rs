@@ -1,0 +1,129 @@
+//! The operator's stream from one master. It reconnects for as long as it is kept, and renews the master's certificate.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use tokio::{sync::watch, task::JoinSet, time::Instant};
+use tonic::transport::{self, Channel, ClientTlsConfig, Endpoint};
+
+use super::identity::{Application, Authority, OPERATOR};
+use crate::{
+    api::Time,
+    proto::{Certificate, PROTOCOL, RunKey, StopRequest, WatchRequest, master_client::MasterClient},
+    rules::{Call, Link},
+};
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+const SNAPSHOT_LIMIT: usize = 16 << 20;
+
+/// Gives up on a peer that has been silent for five seconds and this long.
+pub async fn dial(
+    address: SocketAddr,
+    name: &str,
+    authority: &str,
+    own: &Certificate,
+    patience: Duration,
+) -> Result<Channel> {
+    let tls = ClientTlsConfig::new()
+        .domain_name(name)
+        .ca_certificate(transport::Certificate::from_pem(authority))
+        .identity(transport::Identity::from_pem(&own.certificate, &own.key));
+    let endpoint = Endpoint::from_shared(format!("https://{address}"))?
+        .tls_config(tls)?
+        .http2_keep_alive_interval(Duration::from_secs(5))
+        .keep_alive_timeout(patience);
+    Ok(tokio::time::timeout(patience, endpoint.connect()).await.context("connecting timed out")??)
+}
+
+#[derive(Clone)]
+struct State {
+    link: Link,
+    client: Option<MasterClient<Channel>>,
+}
+
+pub struct Connection {
+    state: watch::Receiver<State>,
+    _task: JoinSet<()>,
+}
+
+struct Keeper {
+    address: SocketAddr,
+    application: Application,
+    authority: Arc<Authority>,
+    state: watch::Sender<State>,
+}
+
+impl Connection {
+    pub fn open(master_uid: &str, address: SocketAddr, application: Application, authority: Arc<Authority>) -> Self {
+        let link =
+            Link { master_uid: master_uid.to_owned(), snapshot: None, down: Some((Time::now(), "connecting".into())) };
+        let (sender, state) = watch::channel(State { link, client: None });
+        let mut task = JoinSet::new();
+        task.spawn(Keeper { address, application, authority, state: sender }.run());
+        Self { state, _task: task }
+    }
+
+    pub fn link(&mut self) -> Link {
+        self.state.borrow_and_update().link.clone()
+    }
+
+    /// Returns once `link` has something new.
+    pub async fn changed(&mut self) {
+        if self.state.changed().await.is_err() {
+            std::future::pending().await
+        }
+    }
+
+    pub async fn call(&self, call: Call) -> Result<()> {
+        let mut client = self.state.borrow().client.clone().context("the link is down")?;
+        let reply = async {
+            match call {
+                Call::Submit(request) => client.submit(*request).await,
+                Call::Kill(key) => client.kill(RunKey { key }).await,
+                Call::Withdraw(key) => client.withdraw(RunKey { key }).await,
+                Call::Acknowledge(key) => client.acknowledge(RunKey { key }).await,
+                Call::StopIfIdle(reason) => client.stop_if_idle(StopRequest { reason: reason.into() }).await,
+            }
+        };
+        tokio::time::timeout(CALL_TIMEOUT, reply).await.context("the master did not answer")??;
+        Ok(())
+    }
+}
+
+impl Keeper {
+    async fn run(self) {
+        let opened = Instant::now();
+        loop {
+            let Err(error) = self.follow().await;
+            self.state.send_if_modified(|state| {
+                let was_up = state.client.take().is_some();
+                let since = state.link.down.as_ref().map_or_else(Time::now, |(since, _)| *since);
+                state.link.down = Some((since, error.root_cause().to_string()));
+                was_up
+            });
+            // A starting master is asked often, since its first DAG is waiting.
+            tokio::time::sleep((opened.elapsed() / 100).clamp(Duration::from_millis(40), Duration::from_secs(1))).await;
+        }
+    }
+
+    async fn follow(&self) -> Result<std::convert::Infallible> {
+        let (name, own) = (self.application.master_name(), self.authority.for_client(OPERATOR)?);
+        let channel = dial(self.address, &name, self.authority.certificate(), &own, Duration::from_secs(15)).await?;
+        let mut client = MasterClient::new(channel).max_decoding_message_size(SNAPSHOT_LIMIT);
+        let mut snapshots = client.watch(WatchRequest { protocol: PROTOCOL }).await?.into_inner();
+        let mut renewals = tokio::time::interval(self.authority.lifetime / 10);
+        renewals.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                snapshot = snapshots.message() => {
+                    let Some(snapshot) = snapshot? else { bail!("the master closed the stream") };
+                    ensure!(snapshot.protocol == PROTOCOL, "the master speaks protocol {}, not {PROTOCOL}", snapshot.protocol);
+                    self.state.send_modify(|state| {
+                        (state.link.snapshot, state.link.down, state.client) = (Some(snapshot), None, Some(client.clone()));
+                    });
+                }
+                _ = renewals.tick() => drop(client.renew(self.authority.for_master(&self.application)?).await?),
+            }
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Talking to a master.
+
+pub mod identity;
+mod link;
+
+pub use link::{Connection, dial};

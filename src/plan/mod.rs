@@ -1,0 +1,146 @@
+//! Turns a DAG's spec into the request that a master runs. Pure.
+//!
+//! The plan holds only what the manifest says. The master fills in what depends on the session's settings, and checks
+//! what only a JVM or a file system can tell.
+
+mod edges;
+mod endpoints;
+mod managers;
+pub mod paths;
+mod payload;
+mod topology;
+mod vertices;
+
+use prost::Message;
+
+use crate::{
+    api::{CallerContext, Faults, Graph, Plan, Prepare, TezDagSpec, compact, plain},
+    proto::{PrepareStep, SubmitRequest, prepare_step::Step, submit_request, tez},
+    settings,
+};
+use paths::{Base, Location};
+use topology::Topology;
+
+/// Kubernetes stores no object above 1.5 MiB, and the status needs room too.
+const SPEC_LIMIT: usize = 768 << 10;
+/// Above any object that Kubernetes stores, once groups are spelt out, and below the master's message limit.
+const COMPILED_LIMIT: usize = 32 << 20;
+
+/// The request, less its key and deadline, or every fault in the spec.
+pub fn compile(name: &str, spec: &TezDagSpec, base: &Base) -> Result<SubmitRequest, Faults> {
+    let mut compiler = Compiler { base, faults: Faults::default(), inputs: Vec::new() };
+    let size = compact(spec).to_string().len();
+    if size > SPEC_LIMIT {
+        let advice = "put large payloads in `files`, or the whole plan behind `plan.uri`";
+        compiler.faults.add("spec", format!("has {size} bytes as JSON; the limit is {SPEC_LIMIT}, so {advice}"));
+        return Err(compiler.faults);
+    }
+    if spec.session_ref.is_some() == spec.session.is_some() {
+        compiler.faults.add("spec", "set exactly one of `sessionRef` and `session`");
+    }
+    if let Some(session) = &spec.session {
+        settings::check(session, "spec.session", &mut compiler.faults);
+    }
+    let plan = match (&spec.graph, &spec.plan) {
+        (Some(graph), None) => Some(submit_request::Plan::Compiled(compiler.graph(name, graph))),
+        (None, Some(plan)) => compiler.serialized(plan),
+        _ => compiler.faults.take("spec", Err("set exactly one of `graph` and `plan`".into())),
+    };
+    settings::check_not_owned(spec.config.keys(), "spec.config", &mut compiler.faults);
+    let files = paths::files(&spec.files, base, "spec.files", &mut compiler.faults);
+    let steps = spec.prepare.iter().enumerate();
+    let prepare = steps.filter_map(|(i, step)| compiler.prepare(&format!("spec.prepare[{i}]"), step)).collect();
+    compiler.faults.or(SubmitRequest { plan, files, config: plain(&spec.config), prepare, ..Default::default() })
+}
+
+struct Compiler<'a> {
+    base: &'a Base,
+    faults: Faults,
+    /// Each source path, with its field.
+    inputs: Vec<(String, Location)>,
+}
+
+impl Compiler<'_> {
+    fn graph(&mut self, name: &str, graph: &Graph) -> Vec<u8> {
+        let Some(topology) = Topology::of(graph, &mut self.faults) else { return Vec::new() };
+        let products = self.cartesian_products(graph, &topology);
+        let edges = self.edges(graph, &products);
+        let (groups, shared_sinks) = self.groups(graph);
+        let mut vertices = self.vertices(graph, &topology, &products);
+        let sink_copies = topology
+            .members
+            .iter()
+            .zip(&shared_sinks)
+            .flat_map(|(members, sinks)| sinks.iter().map(|sink| sink.encoded_len() * members.len()));
+        let copied: usize = topology.links.iter().map(|link| edges[link.edge].encoded_len()).chain(sink_copies).sum();
+        if copied > COMPILED_LIMIT {
+            self.faults.add("spec.graph", format!("its plan would be over {} MiB", COMPILED_LIMIT >> 20));
+            return Vec::new();
+        }
+        for (members, sinks) in topology.members.iter().zip(&shared_sinks) {
+            members.iter().for_each(|member| vertices[*member].sinks.extend(sinks.iter().cloned()));
+        }
+        let mut links = Vec::new();
+        for (id, link) in topology.links.iter().enumerate() {
+            let id = id.to_string();
+            vertices[link.from].edges_out.push(id.clone());
+            vertices[link.to].edges_in.push(id.clone());
+            links.push(tez::Edge { id, from: vertices[link.from].name.clone(), ..edges[link.edge].clone() });
+        }
+        let plan = tez::Dag {
+            name: name.to_owned(),
+            // Tez numbers vertices by their place in the plan, and its scheduler expects sources first.
+            vertices: topology.order.iter().map(|i| std::mem::take(&mut vertices[*i])).collect(),
+            edges: links,
+            config: Some(tez::Configuration::default()),
+            groups,
+            caller: graph.caller_context.as_ref().map(|caller| self.caller(caller)),
+        };
+        plan.encode_to_vec()
+    }
+
+    fn caller(&mut self, caller: &CallerContext) -> tez::CallerContext {
+        let CallerContext { context, id, kind, blob } = caller.clone();
+        if context.is_empty() || id.is_some() != kind.is_some() || [&id, &kind].contains(&&Some(String::new())) {
+            self.faults.add("spec.graph.callerContext", "needs a `context`, and both or neither of `id` and `type`");
+        }
+        tez::CallerContext { context: Some(context), id, kind, blob }
+    }
+
+    fn serialized(&mut self, plan: &Plan) -> Option<submit_request::Plan> {
+        match (&plan.base64, &plan.uri) {
+            (Some(text), None) => {
+                self.faults.take("spec.plan.base64", payload::base64(text)).map(submit_request::Plan::Serialized)
+            }
+            (None, Some(uri)) => {
+                let location = self.faults.take("spec.plan.uri", self.base.resolve(uri))?;
+                Some(submit_request::Plan::Uri(location.to_string()))
+            }
+            _ => self.faults.take("spec.plan", Err("set exactly one of `base64` and `uri`".into())),
+        }
+    }
+
+    fn prepare(&mut self, field: &str, step: &Prepare) -> Option<PrepareStep> {
+        let step = match (&step.delete, &step.mkdir) {
+            (Some(path), None) => {
+                let checked = self.base.resolve_for_delete(path, &self.inputs);
+                Step::Delete(self.faults.take(format!("{field}.delete"), checked)?.to_string())
+            }
+            (None, Some(path)) => {
+                Step::Mkdir(self.faults.take(format!("{field}.mkdir"), self.base.resolve(path))?.to_string())
+            }
+            _ => return self.faults.take(field, Err("set exactly one of `delete` and `mkdir`".into())),
+        };
+        Some(PrepareStep { step: Some(step) })
+    }
+
+    /// Notes each of these fields that is set although it means nothing here.
+    fn forbid(&mut self, field: &str, fields: &[(&str, bool)], why: &str) {
+        for (name, _) in fields.iter().filter(|(_, is_set)| *is_set) {
+            self.faults.add(format!("{field}.{name}"), why);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

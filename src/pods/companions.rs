@@ -1,0 +1,50 @@
+//! The objects that a pod owns, and that therefore go with it.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use k8s_openapi::api::{
+    core::v1::{Pod, Secret},
+    networking::v1::NetworkPolicy,
+    policy::v1::PodDisruptionBudget,
+};
+use kube::ResourceExt;
+use serde_json::{Value, from_value, json};
+
+use super::{APPLICATION_LABEL, BUSY_LABEL, CREDENTIALS_VOLUME, ROLE_LABEL, SESSION_LABEL, meta, owner};
+use crate::{master::identity::Files, settings::MASTER_PORT};
+
+pub fn secret(pod: &Pod, files: Files) -> serde_json::Result<Secret> {
+    let data: Value = files.into_iter().map(|(name, content)| (name, BASE64_STANDARD.encode(content))).collect();
+    from_value(json!({"metadata": metadata(pod), "immutable": true, "data": data}))
+}
+
+/// Admits the session's own pods and, to the gRPC port, the operator.
+pub fn network_policy(master: &Pod, operator_namespace: &str) -> serde_json::Result<NetworkPolicy> {
+    let session = json!({"matchLabels": {SESSION_LABEL: master.labels().get(SESSION_LABEL)}});
+    let operator = json!({
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": operator_namespace}},
+        "podSelector": {"matchLabels": {"app.kubernetes.io/name": "tez-operator"}},
+    });
+    let ingress = json!([{"from": [{"podSelector": session}]}, {"from": [operator], "ports": [{"port": MASTER_PORT}]}]);
+    from_value(
+        json!({"metadata": metadata(master), "spec": {"podSelector": session, "policyTypes": ["Ingress"], "ingress": ingress}}),
+    )
+}
+
+/// Covers the master only while it has the busy label.
+pub fn disruption_budget(master: &Pod) -> serde_json::Result<PodDisruptionBudget> {
+    let labels =
+        json!({APPLICATION_LABEL: master.labels().get(APPLICATION_LABEL), ROLE_LABEL: "master", BUSY_LABEL: "true"});
+    from_value(json!({"metadata": metadata(master), "spec": {"minAvailable": 1, "selector": {"matchLabels": labels}}}))
+}
+
+fn metadata(pod: &Pod) -> Value {
+    let mut volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+    let name = volumes
+        .find(|volume| volume.name == CREDENTIALS_VOLUME)
+        .and_then(|volume| volume.secret.as_ref()?.secret_name.as_ref());
+    json!({
+        "name": name,
+        "labels": {SESSION_LABEL: pod.labels().get(SESSION_LABEL)},
+        "ownerReferences": owner("Pod", &meta(&pod.metadata, "")),
+    })
+}

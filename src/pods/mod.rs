@@ -1,0 +1,217 @@
+//! A session's pods and their companions, and what a pod's status means. Pure.
+
+mod check;
+mod companions;
+mod observe;
+
+use std::net::IpAddr;
+
+pub use check::check;
+pub use companions::{disruption_budget, network_policy, secret};
+use k8s_openapi::{
+    DeepMerge,
+    api::core::v1::{Pod, PodTemplateSpec},
+};
+pub use observe::{meta, observe};
+use serde_json::{Value, json};
+
+use crate::{
+    api::{API_VERSION, Fragment, Resources, Scratch, TezSessionSpec, Volume},
+    master::identity::Application,
+    rules::{Launch, Meta},
+    settings::{self, MASTER_CLASS, SECRETS_FOLDER, SITE_FOLDER},
+};
+
+pub const SESSION_LABEL: &str = "tez-operator.io/session";
+pub const ROLE_LABEL: &str = "tez-operator.io/role";
+pub const APPLICATION_LABEL: &str = "tez-operator.io/application";
+pub const BUSY_LABEL: &str = "tez-operator.io/busy";
+const LAUNCH_ANNOTATION: &str = "tez-operator.io/launch";
+const CONTAINER: &str = "tez";
+const CREDENTIALS_VOLUME: &str = "tez-credentials";
+pub const CREDENTIALS_FOLDER: &str = "/etc/tez-operator/credentials";
+pub const SCRATCH_FOLDER: &str = "/scratch";
+const CLASS_PATH: &str = "/opt/tez-operator/lib/*:/opt/tez-operator/extra/*";
+
+/// What a session's pods have in common.
+pub struct Blueprint<'a> {
+    pub session: &'a Meta,
+    pub launch: &'a Launch,
+    pub application: &'a Application,
+    /// Makes the name of this pod's Secret its own.
+    pub nonce: u32,
+}
+
+/// Names repeat from one master to the next, so the API server itself rules out a second master or a surplus worker.
+pub fn master_name(session: &str) -> String {
+    format!("{session}-master")
+}
+
+pub fn worker_name(session: &str, number: u32) -> String {
+    format!("{session}-worker-{number}")
+}
+
+pub fn owner(kind: &str, owner: &Meta) -> Value {
+    let version = if kind == "Pod" { "v1" } else { API_VERSION };
+    json!([{"apiVersion": version, "kind": kind, "name": owner.name, "uid": owner.uid, "controller": true}])
+}
+
+impl Blueprint<'_> {
+    pub fn master(&self) -> serde_json::Result<Pod> {
+        let spec = &self.launch.spec;
+        // The container runtime would create a working directory that only root can write to.
+        let script = format!("mkdir {SCRATCH_FOLDER}/work && cd {SCRATCH_FOLDER}/work && exec java \"$@\"");
+        let mut command = ["sh", "-c", &script, "-"].map(str::to_owned).to_vec();
+        command.extend(settings::master_jvm_options());
+        command.push(format!("-Xmx{}m", spec.master.memory_mb() / 4 * 3));
+        command.extend(spec.master.java_opts.iter().map(|option| literal(option)));
+        let home = format!("{SCRATCH_FOLDER}/home");
+        command.extend(
+            ["-cp", CLASS_PATH, MASTER_CLASS, CREDENTIALS_FOLDER, &home, "$(TEZ_OPERATOR_ADDRESS)"].map(str::to_owned),
+        );
+
+        let resources = resources(&spec.master.resources, spec.master.memory_mb());
+        let mut volumes = vec![mounted("tez-scratch", SCRATCH_FOLDER, json!({"emptyDir": {}}))];
+        volumes.extend(settings_volumes(spec));
+        let mut pod = self.pod("master", &master_name(&self.session.name), &command, resources, volumes);
+        pod["metadata"]["annotations"][LAUNCH_ANNOTATION] = serde_json::to_string(self.launch)?.into();
+        overlay(pod, &spec.master.pod_template)
+    }
+
+    pub fn worker(&self, number: u32, master: IpAddr) -> serde_json::Result<Pod> {
+        let workers = &self.launch.spec.workers;
+        let mut command = vec!["tez-operator".to_owned(), "worker".to_owned()];
+        command.extend([format!("--master={master}"), format!("--master-name={}", self.application.master_name())]);
+        command.extend(workers.scratch.size.as_ref().map(|size| format!("--scratch-bytes={}", size.amount() as u64)));
+
+        let mut resources = resources(&workers.resources, workers.memory_mb() + workers.memory_mb() / 10 + 64);
+        if let Scratch { size: Some(size), storage_class_name: None } = &workers.scratch {
+            resources["requests"]["ephemeral-storage"] = size.to_string().into();
+        }
+        let volumes = vec![mounted("tez-scratch", SCRATCH_FOLDER, scratch(&workers.scratch))];
+        let mut pod = self.pod("worker", &worker_name(&self.session.name, number), &command, resources, volumes);
+        pod["spec"]["topologySpreadConstraints"] = json!([{
+            "maxSkew": 1,
+            "topologyKey": "kubernetes.io/hostname",
+            "whenUnsatisfiable": "ScheduleAnyway",
+            "labelSelector": {"matchLabels": {SESSION_LABEL: self.session.name, ROLE_LABEL: "worker"}},
+        }]);
+        overlay(pod, &workers.pod_template)
+    }
+
+    fn pod(
+        &self,
+        role: &str,
+        name: &str,
+        command: &[String],
+        resources: Value,
+        mut volumes: Vec<(Value, Value)>,
+    ) -> Value {
+        let spec = &self.launch.spec;
+        let secret = json!({"secret": {"secretName": format!("{name}-{:08x}", self.nonce)}});
+        volumes.push(mounted(CREDENTIALS_VOLUME, CREDENTIALS_FOLDER, secret));
+        volumes.push(mounted("tez-tmp", "/tmp", json!({"emptyDir": {}})));
+        volumes.extend(spec.volumes.iter().map(users_volume));
+        let (volumes, mounts): (Vec<Value>, Vec<Value>) = volumes.into_iter().unzip();
+        let about_pod = [("POD", "metadata.name"), ("ADDRESS", "status.podIP"), ("NODE", "spec.nodeName")];
+        let env: Vec<Value> = about_pod
+            .iter()
+            .map(|(name, path)| json!({"name": format!("TEZ_OPERATOR_{name}"), "valueFrom": {"fieldRef": {"fieldPath": path}}}))
+            .chain(spec.env.iter().map(|(name, value)| json!({"name": name, "value": literal(&value.0)})))
+            .collect();
+        json!({
+            "metadata": {
+                "name": name,
+                "labels": {SESSION_LABEL: self.session.name, ROLE_LABEL: role, APPLICATION_LABEL: self.application.id},
+                "annotations": {"kubectl.kubernetes.io/default-container": CONTAINER},
+                "ownerReferences": owner("TezSession", self.session),
+            },
+            "spec": {
+                "restartPolicy": "Never",
+                "serviceAccountName": spec.service_account_name,
+                "automountServiceAccountToken": false,
+                // Thousands of Services would overflow the environment.
+                "enableServiceLinks": false,
+                "terminationGracePeriodSeconds": 10,
+                "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+                "volumes": volumes,
+                "containers": [{
+                    "name": CONTAINER,
+                    "image": self.launch.image,
+                    "command": command,
+                    "env": env,
+                    "resources": resources,
+                    "volumeMounts": mounts,
+                    "terminationMessagePolicy": "FallbackToLogsOnError",
+                    "securityContext": {
+                        "allowPrivilegeEscalation": false,
+                        "readOnlyRootFilesystem": true,
+                        "capabilities": {"drop": ["ALL"]},
+                    },
+                }],
+            },
+        })
+    }
+}
+
+/// Kubernetes would expand `$(NAME)` in a command or a variable.
+fn literal(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
+fn resources(asked: &Resources, memory_mb: i32) -> Value {
+    let memory = format!("{memory_mb}Mi");
+    json!({"requests": {"cpu": format!("{}m", (asked.cores() * 1000.0).round().max(1.0)), "memory": memory}, "limits": {"memory": memory}})
+}
+
+/// A volume and its mount.
+fn mounted(name: &str, path: &str, mut source: Value) -> (Value, Value) {
+    source["name"] = name.into();
+    (source, json!({"name": name, "mountPath": path}))
+}
+
+fn users_volume(volume: &Volume) -> (Value, Value) {
+    let source = volume.sources().into_iter().map(|(kind, source)| (kind, source.0.clone())).collect();
+    let (source, mut mount) = mounted(&volume.name, &volume.mount_path, source);
+    mount["subPath"] = json!(volume.sub_path);
+    mount["readOnly"] = json!(volume.read_only);
+    (source, mount)
+}
+
+/// No `sizeLimit`: the kubelet would evict the whole pod, where the agent ends only the task at fault.
+fn scratch(scratch: &Scratch) -> Value {
+    let Scratch { size: Some(size), storage_class_name: Some(class) } = scratch else { return json!({"emptyDir": {}}) };
+    json!({"ephemeral": {"volumeClaimTemplate": {"spec": {
+        "accessModes": ["ReadWriteOnce"],
+        "storageClassName": class,
+        "resources": {"requests": {"storage": size.to_string()}},
+    }}}})
+}
+
+/// The kubelet reads these, so that the operator needs no right to.
+fn settings_volumes(spec: &TezSessionSpec) -> impl Iterator<Item = (Value, Value)> {
+    let site = spec
+        .site_config_map
+        .as_ref()
+        .map(|map| mounted("tez-site", SITE_FOLDER, json!({"configMap": {"name": map.name}})));
+    let keys = spec.secret_config.values().enumerate();
+    let sources: Vec<Value> = keys
+        .map(|(i, key)| json!({"secret": {"name": key.name, "items": [{"key": key.key, "path": i.to_string()}]}}))
+        .collect();
+    let secrets = (!sources.is_empty())
+        .then(|| mounted("tez-secrets", SECRETS_FOLDER, json!({"projected": {"sources": sources}})));
+    site.into_iter().chain(secrets)
+}
+
+fn overlay(pod: Value, template: &Option<Fragment>) -> serde_json::Result<Pod> {
+    let mut pod: Pod = serde_json::from_value(pod)?;
+    if let Some(template) = template {
+        let template: PodTemplateSpec = serde_json::from_value(template.0.clone())?;
+        pod.metadata.merge_from(template.metadata.unwrap_or_default());
+        pod.spec.merge_from(template.spec);
+    }
+    Ok(pod)
+}
+
+#[cfg(test)]
+mod tests;

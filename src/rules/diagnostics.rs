@@ -1,0 +1,106 @@
+//! Tez's diagnostics and Java's stack traces, cut down to what a person needs.
+
+use super::Why;
+use crate::proto::{Outcome, Run};
+
+/// A master runs users' code, so not even its one word is taken on trust.
+pub fn reason(run: &Run) -> &str {
+    let is_word = (1..=64).contains(&run.reason.len()) && run.reason.chars().all(|c| c.is_ascii_alphabetic());
+    match run.outcome() {
+        _ if is_word => &run.reason,
+        Outcome::Error => "TezError",
+        _ if run.vertices.iter().any(|vertex| vertex.failed > 0) => "TaskFailed",
+        _ if !run.failed_vertex.is_empty() => "VertexFailed",
+        _ => "DagFailed",
+    }
+}
+
+pub fn failure(run: &Run) -> Why {
+    let vertex = if run.failed_vertex.is_empty() { String::new() } else { format!("vertex {}: ", run.failed_vertex) };
+    Why::new(reason(run), vertex + &summary(&run.diagnostics))
+}
+
+/// The first exception with its root cause and the place where that was thrown, or else the text without its frames.
+pub fn summary(text: &str) -> String {
+    let lines: Vec<&str> = text.lines().collect();
+    let Some(start) = lines
+        .iter()
+        .position(|line| is_frame(line))
+        .and_then(|frame| (0..frame).rfind(|i| exception(lines[*i]).is_some()))
+    else {
+        return without_frames(text);
+    };
+    let mut chain: Vec<(String, Option<&str>)> = Vec::new();
+    for line in &lines[start..] {
+        match chain.last_mut() {
+            Some((_, place)) if is_frame(line) => _ = place.get_or_insert(line.trim()),
+            Some((message, None)) => *message = format!("{message} {}", line.trim()),
+            Some(_) if line.starts_with(char::is_whitespace) => {}
+            Some(_) if !line.starts_with("Caused by: ") => break,
+            _ => chain.push((exception(line).unwrap_or(line).to_owned(), None)),
+        }
+    }
+    let (Some((outer, _)), Some((root, place))) = (chain.first(), chain.last()) else { return without_frames(text) };
+    let cause = if outer.contains(root.as_str()) { outer.clone() } else { format!("{outer}; caused by {root}") };
+    format!("{cause} ({})", place.unwrap_or("no stack trace"))
+}
+
+/// What the end of a process's output says about its death.
+pub fn last_words(log: &str) -> String {
+    let lines: Vec<&str> = log.lines().filter(|line| !is_frame(line) && !line.trim().is_empty()).collect();
+    if lines.is_empty() { "it left no message".to_owned() } else { lines[lines.len().saturating_sub(3)..].join(" ") }
+}
+
+fn without_frames(text: &str) -> String {
+    text.lines().filter(|line| !is_frame(line)).flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+}
+
+fn is_frame(line: &str) -> bool {
+    line.starts_with('\t') && (line.trim_start().starts_with("at ") || line.trim_start().starts_with("... "))
+}
+
+/// The line from its first exception's class on.
+fn exception(line: &str) -> Option<&str> {
+    let in_name = |c: char| c.is_alphanumeric() || "._$".contains(c);
+    let mut offset = 0;
+    for piece in line.split_inclusive(|c| !in_name(c)) {
+        let word = piece.trim_end_matches(|c| !in_name(c));
+        let is_class =
+            word.contains('.') && word.rsplit('.').next().is_some_and(|name| name.starts_with(char::is_uppercase));
+        if is_class && (piece.ends_with(':') || offset + word.len() == line.len()) {
+            return Some(&line[offset..]);
+        }
+        offset += piece.len();
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_failure_becomes_its_exception_and_root_cause() {
+        let text = "Vertex failed, vertexName=A, vertexId=vertex_1_1_1_00, diagnostics=[Task failed, diagnostics=[TaskAttempt 0 \
+            failed, info=[Error: Error while running task ( failure ) : attempt_1_1_1_00_000000_0:java.io.IOException: two\nlines\n\
+            \tat a.B.run(B.java:3)\n\tat a.C.call(C.java:9)\nCaused by: a.Outer$Oops: row 7\n\tat a.D.parse(D.java:5)\n\t... 9 more\n\
+            ], TaskAttempt 1 failed, info=[java.lang.Error: later\n\tat a.E.f(E.java:1)\n]]";
+        assert_eq!(
+            summary(text),
+            "java.io.IOException: two lines; caused by a.Outer$Oops: row 7 (at a.D.parse(D.java:5))"
+        );
+    }
+
+    #[test]
+    fn a_cause_that_its_wrapper_repeats_is_given_once() {
+        let text = "x, java.lang.RuntimeException: java.lang.NullPointerException\n\tat a.B.f(B.java:1)\n\
+            Caused by: java.lang.NullPointerException\n\tat a.C.g(C.java:2)";
+        assert_eq!(summary(text), "java.lang.RuntimeException: java.lang.NullPointerException (at a.C.g(C.java:2))");
+    }
+
+    #[test]
+    fn text_with_no_exception_stays() {
+        assert_eq!(summary("Container exited\n with 137"), "Container exited with 137");
+        assert_eq!(summary("\tat a.B.f(B.java:1)\nrest"), "rest");
+    }
+}

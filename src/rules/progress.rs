@@ -1,0 +1,85 @@
+//! A master's report as a DAG's status, at a size that Kubernetes can store.
+
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+
+use crate::{
+    api::{DagStatus, Time, VertexStatus},
+    proto::Run,
+};
+
+const MOST_VERTICES: usize = 250;
+/// Tez's own default limit.
+const MOST_COUNTERS: usize = 1200;
+
+pub fn copy(run: &Run, status: &mut DagStatus) {
+    if run.vertices.is_empty() {
+        return;
+    }
+    status.dag_id = Some(short(&run.dag_id));
+    let done: i64 = run.vertices.iter().map(|vertex| i64::from(vertex.succeeded)).sum();
+    let total: i64 = run.vertices.iter().map(|vertex| i64::from(vertex.total.max(0))).sum();
+    status.progress = Some(format!("{done}/{total}"));
+
+    let mut surplus = run.vertices.len().saturating_sub(MOST_VERTICES);
+    let shown = run.vertices.iter().filter(|vertex| {
+        let dropped = surplus > 0 && vertex.state == "SUCCEEDED";
+        surplus -= usize::from(dropped);
+        !dropped
+    });
+    let vertices = shown.take(MOST_VERTICES).map(|vertex| VertexStatus {
+        name: short(&vertex.name),
+        state: short(&vertex.state),
+        total: Some(vertex.total).filter(|total| *total >= 0),
+        succeeded: vertex.succeeded,
+        running: vertex.running,
+        failed: vertex.failed,
+    });
+    status.vertices = vertices.collect();
+
+    let mut counters = BTreeMap::<String, BTreeMap<String, i64>>::new();
+    for counter in run.counters.iter().take(MOST_COUNTERS) {
+        counters.entry(short(&counter.group)).or_default().insert(short(&counter.name), counter.value);
+    }
+    status.counters = Some(counters).filter(|counters| !counters.is_empty());
+}
+
+fn short(name: &str) -> String {
+    name[..name.floor_char_boundary(200)].to_owned()
+}
+
+/// Such as `850ms` or `1m5s`.
+pub fn duration(start: Time, end: Time) -> String {
+    let exact = end.0.duration_since(start.0).max(SignedDuration::ZERO);
+    let shown = if exact.as_secs() == 0 { exact } else { SignedDuration::from_secs(exact.as_secs()) };
+    format!("{shown:#}").replace(' ', "")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::proto::VertexProgress;
+
+    #[test]
+    fn a_large_graph_shows_its_unfinished_vertices_and_counts_all() {
+        let vertex = |i: i32| VertexProgress {
+            name: i.to_string(),
+            state: if i < 900 { "SUCCEEDED" } else { "RUNNING" }.into(),
+            total: 1,
+            succeeded: i32::from(i < 900),
+            ..Default::default()
+        };
+        let mut status = DagStatus::default();
+        copy(&Run { vertices: (0..1000).map(vertex).collect(), ..Default::default() }, &mut status);
+        assert_eq!(status.progress.as_deref(), Some("900/1000"));
+        assert_eq!(status.vertices.len(), 250);
+        assert_eq!(status.vertices.iter().filter(|vertex| vertex.state == "RUNNING").count(), 100);
+    }
+
+    #[test]
+    fn durations_read_as_in_a_manifest() {
+        let of = |millis| duration(Time::from_millis(0), Time::from_millis(millis));
+        assert_eq!([of(850), of(65_400), of(-5)], ["850ms", "1m5s", "0s"]);
+    }
+}

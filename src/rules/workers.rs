@@ -1,0 +1,126 @@
+//! How many workers there are. The master retires idle ones itself, since it alone knows who holds shuffle data.
+
+use jiff::SignedDuration;
+
+use super::{Action, Exit, Pod, PodState, Rules, Why};
+use crate::{
+    api::{TezSessionSpec, Workers},
+    pods,
+    proto::{MasterState, Snapshot},
+};
+
+/// How long a failed worker keeps its place, which bounds the rate of new pods.
+const REST: SignedDuration = SignedDuration::from_secs(10);
+
+/// Why a worker that is needed is not there.
+pub struct WorkerTrouble {
+    pub why: Why,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Unscheduled,
+    Starting,
+    Failed,
+}
+
+impl Rules<'_> {
+    pub(super) fn scale_workers(&mut self, ending: bool) -> Option<WorkerTrouble> {
+        let world = self.world;
+        let (master, snapshot) = (world.master()?, world.snapshot()?);
+        let launch = master.launch.as_ref().filter(|_| !ending && snapshot.state() != MasterState::Shutdown)?;
+        let start_timeout = world.live_session()?.spec.as_deref().unwrap_or(&launch.spec).start_timeout();
+        let mut missing = wanted(&launch.spec.workers, snapshot);
+        let mut troubles = Vec::new();
+        for pod in world.workers().filter(|pod| pod.meta.deleted.is_none()) {
+            if pod.is_live() && pod.application_id == master.application_id && snapshot.workers.contains(&pod.meta.name)
+            {
+                continue;
+            }
+            let (trouble, over) = self.absent_worker(pod, start_timeout);
+            if over || pod.application_id != master.application_id || (missing == 0 && pod.scheduled.is_none()) {
+                self.delete(pod);
+            }
+            // A pod that is still to attach, or has just failed, stands in for one that is missing.
+            if missing > 0 && (pod.is_live() || trouble.is_some()) {
+                missing -= 1;
+                troubles.extend(trouble);
+            }
+        }
+        self.add_workers(&launch.spec, missing, &mut troubles);
+        troubles.into_iter().max_by_key(|trouble| trouble.stage)
+    }
+
+    fn add_workers(&mut self, spec: &TezSessionSpec, missing: usize, troubles: &mut Vec<WorkerTrouble>) {
+        let world = self.world;
+        let is_free = |number: &u32| !world.pods.contains_key(&pods::worker_name(&world.name, *number));
+        let numbers: Vec<u32> = (1..=spec.workers.max()).filter(is_free).take(missing).collect();
+        let mut waiting = |why| troubles.push(WorkerTrouble { why, stage: Stage::Unscheduled });
+        if let Some(refusal) = world.refusal.as_ref().filter(|_| !numbers.is_empty()) {
+            waiting(refusal.why.clone());
+        }
+        if let Some(pod) = world.workers().find(|pod| pod.node_silent).filter(|_| numbers.len() < missing) {
+            waiting(Why::new(
+                "NodeUnreachable",
+                format!("pod {} keeps its place, but its node does not answer", pod.meta.name),
+            ));
+        }
+        numbers.into_iter().for_each(|number| self.create(Action::CreateWorker { number }));
+    }
+
+    /// What keeps a worker from being attached, and whether to give it up.
+    fn absent_worker(&mut self, pod: &Pod, start_timeout: Option<SignedDuration>) -> (Option<WorkerTrouble>, bool) {
+        let trouble = |reason: &str, message: &str, stage| {
+            Some(WorkerTrouble { why: Why::new(reason, format!("pod {}: {message}", pod.meta.name)), stage })
+        };
+        let overdue = pod.scheduled.is_some_and(|since| self.elapsed(since, start_timeout));
+        let stage = match pod.scheduled {
+            None => Stage::Unscheduled,
+            Some(_) if overdue => Stage::Failed,
+            Some(_) => Stage::Starting,
+        };
+        match &pod.state {
+            PodState::Ended { exit: Exit::InOrder { .. }, .. } => (None, true),
+            PodState::Ended { at, exit: Exit::Failed { cause } } => {
+                (trouble("WorkerFailed", cause, Stage::Failed), self.elapsed(*at, REST))
+            }
+            PodState::Waiting(why) => (trouble(&why.reason, &why.message, stage), overdue),
+            PodState::Running { .. } => {
+                (trouble("Starting", "it has not reached the master yet", stage), overdue || pod.node_silent)
+            }
+        }
+    }
+}
+
+/// How many workers are needed beside those attached.
+fn wanted(workers: &Workers, snapshot: &Snapshot) -> usize {
+    let share = |memory_mb: i32| 1.0 / f64::from((workers.memory_mb() / memory_mb.max(1)).max(1));
+    let for_tasks: f64 = snapshot.demand.iter().map(|demand| f64::from(demand.count) * share(demand.memory_mb)).sum();
+    let attached = snapshot.workers.len();
+    // Three thirds must not round up to two.
+    let for_tasks = (for_tasks - 1e-9).ceil() as usize;
+    attached.saturating_add(for_tasks).max(workers.min() as usize).min(workers.max() as usize).saturating_sub(attached)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::proto::Demand;
+
+    #[test]
+    fn workers_follow_demand_between_min_and_max() {
+        let workers = Workers { min: Some(1), max: Some(4), ..Default::default() };
+        let wanted = |attached: usize, demand: &[(i32, i32)]| {
+            let demand = demand.iter().map(|&(memory_mb, count)| Demand { memory_mb, count }).collect();
+            wanted(&workers, &Snapshot { workers: vec![String::new(); attached], demand, ..Default::default() })
+        };
+        assert_eq!(wanted(0, &[]), 1);
+        assert_eq!(wanted(1, &[]), 0);
+        assert_eq!(wanted(0, &[(600, 3)]), 1);
+        assert_eq!(wanted(1, &[(1024, 3)]), 2);
+        assert_eq!(wanted(0, &[(1500, 2), (512, 1)]), 3);
+        assert_eq!(wanted(1, &[(1024, 1000)]), 3);
+        assert_eq!(wanted(0, &[(0, -5), (i32::MAX, i32::MAX)]), 4);
+    }
+}

@@ -1,0 +1,162 @@
+//! The life of one task JVM.
+
+use std::{
+    collections::VecDeque,
+    fs,
+    io::{self, Write},
+    net::IpAddr,
+    path::PathBuf,
+    process::{Child, Command},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Result;
+use nix::sys::signal::Signal;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::unix::pipe,
+    process::ChildStdin,
+    sync::{mpsc, oneshot},
+};
+
+use super::{cache::Cache, processes::Processes, scratch::Scratch};
+use crate::{
+    proto::{Exited, StartJvm},
+    rules::diagnostics::last_words,
+};
+
+const TIME_TO_EXIT: Duration = Duration::from_secs(3);
+const LONGEST_LINE: u64 = 64 << 10;
+
+/// What all of a worker's JVMs share.
+pub struct Host {
+    pub scratch: Scratch,
+    pub cache: Cache,
+    pub processes: Processes,
+    pub address: IpAddr,
+}
+
+pub struct Handle {
+    pub memory_mb: i32,
+    pub is_killed: bool,
+    assignment: Option<oneshot::Sender<Vec<u8>>>,
+    orders: mpsc::UnboundedSender<Order>,
+}
+
+enum Order {
+    Stop,
+    Kill(Offence),
+}
+
+/// Why a JVM is killed, and which files of its task must go with it.
+pub struct Offence {
+    pub cause: String,
+    pub files: Vec<PathBuf>,
+}
+
+impl Handle {
+    pub fn assign(&mut self, input: Vec<u8>) {
+        self.assignment.take().map(|sender| sender.send(input));
+    }
+
+    pub fn stop(&mut self) {
+        _ = self.orders.send(Order::Stop);
+    }
+
+    pub fn kill(&mut self, offence: Offence) {
+        self.is_killed = true;
+        _ = self.orders.send(Order::Kill(offence));
+    }
+}
+
+/// The future ends once the JVM, all that it started and its folder are gone.
+pub fn start(host: Arc<Host>, start: StartJvm) -> (Handle, impl Future<Output = Exited>) {
+    let ((assignment, input), (orders, received)) = (oneshot::channel(), mpsc::unbounded_channel());
+    let handle = Handle { memory_mb: start.memory_mb, is_killed: false, assignment: Some(assignment), orders };
+    let life = async move {
+        let (code, diagnostics) =
+            live(&host, &start, input, received).await.unwrap_or_else(|error| (1, format!("{error:#}")));
+        tracing::info!(jvm = start.jvm, code, "ended");
+        _ = tokio::fs::remove_dir_all(host.scratch.jvm(start.jvm)).await;
+        Exited { jvm: start.jvm, code, diagnostics }
+    };
+    (handle, life)
+}
+
+async fn live(
+    host: &Host,
+    start: &StartJvm,
+    input: oneshot::Receiver<Vec<u8>>,
+    mut orders: mpsc::UnboundedReceiver<Order>,
+) -> Result<(i32, String)> {
+    let (mut child, mut exit, output) = tokio::select! {
+        launched = launch(host, start) => launched?,
+        _ = orders.recv() => return Ok((143, "stopped before it started".into())),
+    };
+    tracing::info!(jvm = start.jvm, "started");
+    let log = tokio::spawn(forward(start.jvm, output));
+    if let Some(mut stdin) = child.stdin.take().map(ChildStdin::from_std).transpose()? {
+        tokio::spawn(async move { stdin.write_all(&input.await.ok()?).await.ok() });
+    }
+    let (mut offence, mut stopping) = (None, false);
+    let code = loop {
+        let signal = tokio::select! {
+            code = &mut exit => break code?,
+            () = tokio::time::sleep(TIME_TO_EXIT), if stopping => Signal::SIGKILL,
+            Some(order) = orders.recv() => match order {
+                Order::Stop => { stopping = true; Signal::SIGTERM }
+                Order::Kill(found) => { offence = Some(found); Signal::SIGKILL }
+            },
+        };
+        host.processes.signal(start.jvm, signal);
+    };
+    host.processes.kill_strays().await;
+    let last_lines = tokio::time::timeout(TIME_TO_EXIT, log).await.ok().and_then(Result::ok).unwrap_or_default();
+    let diagnostics = match offence {
+        Some(Offence { cause, files }) => {
+            files.iter().for_each(|file| host.scratch.drop_attempt(file));
+            cause
+        }
+        None if code == 137 && !stopping => {
+            "the task's JVM was killed (exit code 137), most likely for its memory".into()
+        }
+        None => format!("the task's JVM ended with exit code {code}: {}", last_words(&last_lines)),
+    };
+    Ok((code, diagnostics))
+}
+
+async fn launch(host: &Host, start: &StartJvm) -> Result<(Child, oneshot::Receiver<i32>, pipe::Receiver)> {
+    let folder = host.scratch.jvm(start.jvm);
+    fs::create_dir_all(folder.join("tmp"))?;
+    for file in &start.files {
+        host.cache.link(file, &folder).await?;
+    }
+    let (output, writer) = io::pipe()?;
+    let mut command = Command::new("sh");
+    command.args(["-c", &start.script]).current_dir(&folder);
+    command.env("PWD", &folder).env("LOCAL_DIRS", host.scratch.local()).env("NM_HOST", host.address.to_string());
+    command.stdin(std::process::Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
+    let output = pipe::Receiver::from_owned_fd(output.into())?;
+    let (child, exit) = host.processes.spawn(start.jvm, &mut command)?;
+    Ok((child, exit, output))
+}
+
+/// Copies a JVM's output to the pod's log, and returns its last lines.
+async fn forward(number: u64, output: pipe::Receiver) -> String {
+    const KEPT_LINES: usize = 40;
+    const KEPT_BYTES: usize = 400;
+    let (mut output, mut last) = (BufReader::new(output), VecDeque::new());
+    let mut bytes = Vec::new();
+    while (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut bytes).await.is_ok_and(|length| length > 0) {
+        let text = String::from_utf8_lossy(&bytes);
+        let line = text.trim_end();
+        _ = writeln!(io::stdout().lock(), "[jvm {number}] {line}");
+        last.push_back(line[..line.floor_char_boundary(KEPT_BYTES)].to_owned());
+        if last.len() > KEPT_LINES {
+            last.pop_front();
+        }
+        bytes.clear();
+    }
+    Vec::from(last).join("\n")
+}

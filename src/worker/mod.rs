@@ -1,0 +1,163 @@
+//! A worker's agent. It runs task JVMs for its master and serves their output, and it ends when their stream does.
+
+mod cache;
+mod jvm;
+mod limits;
+mod processes;
+mod scratch;
+pub mod shuffle;
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    net::{IpAddr, SocketAddr, TcpListener},
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context as _, Result, bail};
+use cache::Cache;
+use jvm::{Handle, Host};
+use limits::Limits;
+use processes::Processes;
+use scratch::Scratch;
+use tokio::{sync::mpsc, task::JoinSet, time::Instant};
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::transport::Channel;
+
+use crate::{
+    master,
+    pods::{CREDENTIALS_FOLDER, SCRATCH_FOLDER},
+    proto::{
+        Certificate, Exited, Hello, PROTOCOL, WorkerEvent, worker_command::Command, worker_event::Event,
+        workers_client::WorkersClient,
+    },
+    settings::MASTER_PORT,
+};
+
+/// With the ping before it, less than the master waits, so tasks have ended before they are started elsewhere.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Options {
+    /// The master's address
+    #[arg(long)]
+    master: IpAddr,
+    /// The name in the master's certificate
+    #[arg(long)]
+    master_name: String,
+    /// How much the tasks may keep on disk
+    #[arg(long)]
+    scratch_bytes: Option<u64>,
+    /// This pod's name
+    #[arg(long, env = "TEZ_OPERATOR_POD")]
+    pod: String,
+    /// This pod's address
+    #[arg(long, env = "TEZ_OPERATOR_ADDRESS")]
+    address: IpAddr,
+    /// The Kubernetes node
+    #[arg(long, env = "TEZ_OPERATOR_NODE")]
+    node: String,
+}
+
+struct Agent {
+    host: Arc<Host>,
+    jvms: BTreeMap<u64, Handle>,
+    lives: JoinSet<Exited>,
+}
+
+/// As a container's first process, it takes every task along when it returns.
+pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()> {
+    let reason = tokio::select! {
+        served = serve(options) => served.map(|()| "Dismissed")?,
+        () = stop => "Terminated",
+    };
+    Ok(fs::write("/dev/termination-log", format!("Stopped: {reason}"))?)
+}
+
+async fn serve(options: Options) -> Result<()> {
+    let scratch = Scratch::create(Path::new(SCRATCH_FOLDER)).context(
+        "cannot write to the scratch disk; a volume of a storage class may need an fsGroup in the podTemplate",
+    )?;
+    let mut client = WorkersClient::new(connect(&options).await?).max_decoding_message_size(64 << 20);
+    let (events, outgoing) = mpsc::unbounded_channel();
+    let send = |event| events.send(WorkerEvent { event: Some(event) });
+    send(Event::Hello(Hello {
+        protocol: PROTOCOL,
+        pod: options.pod,
+        address: options.address.to_string(),
+        node: options.node,
+    }))?;
+    let mut commands = client.attach(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
+    let Some(first) = commands.message().await? else { return Ok(()) };
+    let Some(Command::Welcome(welcome)) = first.command else { bail!("the master did not begin with a welcome") };
+
+    let listener = TcpListener::bind(SocketAddr::new(options.address, u16::try_from(welcome.shuffle_port)?))?;
+    let server = shuffle::Server::new(scratch.local(), welcome.shuffle_secret, &welcome.shuffle_service);
+    std::thread::spawn(move || server.serve(&listener));
+    let host = Host {
+        cache: Cache::new(client, scratch.files()),
+        processes: Processes::adopt()?,
+        address: options.address,
+        scratch,
+    };
+    let mut agent = Agent { host: Arc::new(host), jvms: BTreeMap::new(), lives: JoinSet::new() };
+    let mut limits = Limits::new(welcome.memory_mb, options.scratch_bytes);
+    let mut checks = tokio::time::interval(limits::INTERVAL);
+    checks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    tracing::info!("attached to the master");
+    loop {
+        tokio::select! {
+            command = commands.message() => match command.context("lost the master")? {
+                Some(message) => message.command.into_iter().for_each(|command| agent.obey(command)),
+                None => return Ok(()),
+            },
+            Some(exited) = agent.lives.join_next() => {
+                let exited = exited?;
+                agent.jvms.remove(&exited.jvm);
+                send(Event::Exited(exited))?;
+            }
+            _ = checks.tick(), if !agent.jvms.is_empty() => limits.enforce(&agent.host, &mut agent.jvms),
+        }
+    }
+}
+
+/// A NetworkPolicy can take a moment to admit a new pod.
+async fn connect(options: &Options) -> Result<Channel> {
+    let read = |name: &str| fs::read_to_string(Path::new(CREDENTIALS_FOLDER).join(name));
+    let (authority, own) =
+        (read("ca.crt")?, Certificate { certificate: read("worker.crt")?, key: read("worker.key")? });
+    let (address, started) = (SocketAddr::new(options.master, MASTER_PORT), Instant::now());
+    loop {
+        match master::dial(address, &options.master_name, &authority, &own, PATIENCE).await {
+            Err(_) if started.elapsed() < PATIENCE => tokio::time::sleep(Duration::from_millis(200)).await,
+            outcome => return outcome.with_context(|| format!("cannot reach the master at {address}")),
+        }
+    }
+}
+
+impl Agent {
+    fn obey(&mut self, command: Command) {
+        match command {
+            Command::Start(start) => {
+                let number = start.jvm;
+                let (handle, life) = jvm::start(self.host.clone(), start);
+                self.jvms.insert(number, handle);
+                self.lives.spawn(life);
+            }
+            Command::Assign(assign) => {
+                self.jvms.get_mut(&assign.jvm).into_iter().for_each(|jvm| jvm.assign(assign.input.clone()))
+            }
+            Command::Stop(number) => self.jvms.get_mut(&number).into_iter().for_each(Handle::stop),
+            Command::DagEnded(number) => {
+                let host = self.host.clone();
+                tokio::task::spawn_blocking(move || {
+                    host.scratch.drop_dag(number);
+                    host.cache.prune();
+                });
+            }
+            Command::Welcome(_) => {}
+        }
+    }
+}

@@ -1,5 +1,5 @@
 # `make test` installs what it needs beyond Rust, a JDK and Maven. docs/development.md describes each target.
-MVN := mvn --batch-mode --quiet -Dstyle.color=never -f runtime/pom.xml
+MVN := mvn --batch-mode --quiet -Dstyle.color=never
 OPERATOR := cargo run --quiet --bin tez-operator --
 TOOLS := . deploy/dev/env.sh &&
 SHELL := bash
@@ -18,8 +18,10 @@ lint:
 	deploy/dev/install-tools.sh lint
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	$(MVN) -Plint clean verify
-	$(TOOLS) shellcheck -x .ci/run deploy/dev/*.sh deploy/dev/kubectl deploy/dev/run examples/build.sh
+	cargo clippy --locked --test cluster -- -D warnings
+	rm -rf runtime/target
+	$(MVN) -f runtime -Plint verify
+	$(TOOLS) shellcheck -x .ci/run deploy/dev/*.sh deploy/dev/kubectl deploy/dev/run
 	$(TOOLS) helm lint --strict charts/tez-operator
 	$(OPERATOR) crds target/crds
 	diff -r target/crds crds && diff -r crds charts/tez-operator/definitions || { echo "run 'make generate'"; exit 1; }
@@ -30,7 +32,8 @@ unit: build
 
 build:
 	cargo build --locked
-	$(MVN) -DskipTests package
+	$(MVN) -f runtime -DskipTests package
+	$(MVN) -f examples/java package
 
 generate:
 	$(OPERATOR) crds crds

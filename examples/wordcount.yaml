@@ -6,6 +6,7 @@ metadata:
   name: wordcount
 spec:
   sessionRef: {name: analytics}
+  deadline: 10m
   prepare:
     - delete: counts
   graph:

@@ -57,7 +57,7 @@ kubectl apply --server-side --field-manager=helm -f "$ROOT/crds" >/dev/null
 
 spawn controllers kube-controller-manager --kubeconfig=controllers.conf --secure-port=0 --leader-elect=false \
   --use-service-account-credentials --service-account-private-key-file=accounts.key --root-ca-file=ca.crt \
-  --flex-volume-plugin-dir="$STATE/flexvolume"
+  --pvclaimbinder-sync-period=1s --flex-volume-plugin-dir="$STATE/flexvolume"
 spawn scheduler kube-scheduler --kubeconfig=scheduler.conf --secure-port=0 --leader-elect=false
 
 cat >"$STATE/Corefile" <<EOF

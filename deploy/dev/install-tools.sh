@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: install-tools.sh lint|cluster. Fetches what the linters or the dev cluster need, once.
+# Usage: install-tools.sh lint|cluster|s3. Fetches what the linters, the dev cluster or the S3 test need, once.
 set -euo pipefail
 # shellcheck source=deploy/dev/env.sh
 . "$(dirname "$0")/env.sh"
@@ -37,6 +37,7 @@ mkdir -p "$TOOLS"
 conda helm kubernetes-helm=4.1.3
 case $1 in
   lint) command -v shellcheck >/dev/null || conda shellcheck shellcheck ;;
+  s3) conda weed seaweedfs=4.18 ;;
   cluster)
     debian
     conda kubelet kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3 coredns=1.8.4

@@ -30,4 +30,5 @@ sed "s|DATA_FOLDER|$DATA|" "$HERE/objects.yaml" | "$HERE/kubectl" apply --server
 "$HERE/run" helm upgrade --install tez-operator "$ROOT/charts/tez-operator" --namespace tez-operator --take-ownership \
   --reset-values --set "image.repository=$IMAGE,image.tag=$tag" --history-max 3 >/dev/null
 "$HERE/kubectl" -n tez-operator rollout status deployment/tez-operator --timeout=180s >/dev/null
+"$HERE/kubectl" wait --for=jsonpath='{.status.phase}'=Bound pvc/data >/dev/null
 echo "The dev cluster is up. Use deploy/dev/kubectl; the claim \"data\" is $DATA."

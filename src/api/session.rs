@@ -56,6 +56,14 @@ pub struct TezSessionSpec {
     pub files: Vec<String>,
     /// Volumes mounted in the master and in every worker.
     pub volumes: Vec<Volume>,
+    /// Lets a new master continue the DAG of a lost one, without redoing committed work. Default: off.
+    pub recovery: Option<Recovery>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Recovery {
+    /// Where Tez keeps its log: a path or URI on HDFS or on a shared volume. An object store is refused.
+    pub directory: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -134,6 +134,21 @@ pub struct Submission {
     pub deadline: Option<Time>,
     /// Set once the attempt is being ended.
     pub stop: Option<Stop>,
+    /// Set if another master could continue it.
+    pub recovery: Option<Recoverable>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Recoverable {
+    /// The application whose recovery log holds it.
+    pub application_id: String,
+    /// The number of its master within that application.
+    pub master: i32,
+    /// How many masters it has lost.
+    pub losses: u32,
+    /// Whether it waits for that master, since the one in `masterUid` is gone.
+    pub waiting: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

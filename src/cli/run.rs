@@ -1,6 +1,7 @@
 //! `kubectl tez run`.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -91,11 +92,12 @@ async fn run_batch(
     interrupts: &mut mpsc::UnboundedReceiver<()>,
 ) -> Result<u8> {
     let mut code = 0;
+    let ignored: BTreeSet<String> =
+        batch.iter().flat_map(|work| local::cluster_only(&work.session, &work.spec)).collect();
+    if !ignored.is_empty() {
+        say(format_args!("These settings take effect only on a cluster: {}", Vec::from_iter(ignored).join(", ")));
+    }
     for work in batch {
-        let ignored = local::cluster_only(&work.session, &work.spec);
-        if !ignored.is_empty() {
-            say(format_args!("{}: these take effect only on a cluster: {}", work.name, ignored.join(", ")));
-        }
         let mut progress = Progress::new(&work.name);
         let (status, interrupted) =
             session.run(&work.name, &work.spec, interrupts, |status| progress.show(status)).await?;

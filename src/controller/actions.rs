@@ -59,9 +59,10 @@ impl Unit {
                 delete(&self.objects::<TezSession>(), &self.session()?.meta, None).await?;
                 self.world.session.iter_mut().for_each(|session| session.meta.deleted = Some(Time::now()));
             }
-            Action::CreateMaster(spec) => {
-                let launch = Launch { image: spec.image.clone().unwrap_or(self.context.image.clone()), spec };
-                let application = Application::new(&self.namespace, Time::now());
+            Action::CreateMaster { spec, continues } => {
+                let (id, attempt) = continues.unwrap_or_else(|| (Application::new_id(), 1));
+                let launch = Launch { image: spec.image.clone().unwrap_or(self.context.image.clone()), spec, attempt };
+                let application = self.application(&id);
                 let pod = self.blueprint(&launch, &application)?.master()?;
                 self.create_pod(&pod).await?;
             }
@@ -70,7 +71,8 @@ impl Unit {
                 let (Some(launch), PodState::Running { address }) = (&master.launch, &master.state) else {
                     bail!("no master runs")
                 };
-                let pod = self.blueprint(launch, &self.application_of(master))?.worker(number, *address)?;
+                let pod =
+                    self.blueprint(launch, &self.application(&master.application_id))?.worker(number, *address)?;
                 self.create_pod(&pod).await?;
             }
             Action::DeletePod { name } => {
@@ -104,7 +106,7 @@ impl Unit {
         faults::crash_if(old.status.submission.is_some() && status.is_finished(), "before-result");
         let new = decode::dag(&self.write_status::<TezDag>(&old.meta, status).await?);
         self.publish::<TezDag>(&new.meta, events::of_dag(&old.status, &new));
-        self.apply(Change::Put(Object::Dag(Box::new(new))));
+        self.apply(Change::Put(Object::Dag(new)));
         Ok(())
     }
 
@@ -181,13 +183,14 @@ impl Unit {
     async fn equip(&mut self, pod: &Pod) -> Result<()> {
         let seen = pods::observe(pod).context("not a session's pod")?;
         let (client, authority, application) =
-            (&self.context.client, &self.context.authority, self.application_of(&seen));
+            (&self.context.client, &self.context.authority, self.application(&seen.application_id));
         let files = match &seen.launch {
             Some(launch) => {
                 let policy = pods::network_policy(pod, client.default_namespace())?;
                 ensure(&Api::namespaced(client.clone(), &self.namespace), &policy).await?;
                 ensure(&Api::namespaced(client.clone(), &self.namespace), &pods::disruption_budget(pod)?).await?;
-                authority.master_files(&application, &settings::for_cluster(&launch.spec, &application))?
+                authority
+                    .master_files(&application, &settings::for_cluster(&launch.spec, &application, launch.attempt))?
             }
             None => authority.worker_files(&application)?,
         };

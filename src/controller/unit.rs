@@ -29,7 +29,7 @@ pub enum Kind {
 
 pub enum Object {
     Session(Session),
-    Dag(Box<Dag>),
+    Dag(Dag),
     Pod(rules::Pod),
 }
 
@@ -82,7 +82,7 @@ impl Unit {
     }
 
     pub async fn run(mut self) {
-        let span = tracing::info_span!("session", namespace = self.namespace, name = self.world.name);
+        let span = tracing::info_span!("session", namespace = self.namespace, session = self.world.name);
         while self.take_changes() {
             let pause = self.pass().instrument(span.clone()).await;
             let link_changed = async {
@@ -165,13 +165,14 @@ impl Unit {
         };
         if self.connection.is_none() || self.world.link.as_ref().is_none_or(|link| link.master_uid != master.meta.uid) {
             let (address, authority) = (SocketAddr::new(address, MASTER_PORT), self.context.authority.clone());
-            let mut connection = Connection::open(&master.meta.uid, address, self.application_of(master), authority);
+            let mut connection =
+                Connection::open(&master.meta.uid, address, self.application(&master.application_id), authority);
             (self.world.link, self.connection) = (Some(connection.link()), Some(connection));
         }
     }
 
-    pub(super) fn application_of(&self, pod: &rules::Pod) -> Application {
-        Application { namespace: self.namespace.clone(), id: pod.application_id.clone() }
+    pub(super) fn application(&self, id: &str) -> Application {
+        Application { namespace: self.namespace.clone(), session: self.world.name.clone(), id: id.to_owned() }
     }
 
     pub(super) fn pods(&self) -> Api<Pod> {
@@ -201,7 +202,7 @@ impl Unit {
             Change::Put(Object::Dag(new))
                 if is_news(&new.meta, world.dags.get(&new.meta.name).map(|old| &old.meta)) =>
             {
-                world.dags.insert(new.meta.name.clone(), *new);
+                world.dags.insert(new.meta.name.clone(), new);
             }
             Change::Put(Object::Pod(new))
                 if new.meta.version > self.pods_listed_at

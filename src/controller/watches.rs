@@ -69,7 +69,7 @@ pub async fn run(context: Arc<Context>) {
             Some((object.name_any(), Object::Session(decode::session(object))))
         }),
         watch(Kind::Dag, dags, all.clone(), |object| {
-            Some(decode::dag(object)).map(|dag| (dag.session_name(), Object::Dag(Box::new(dag))))
+            Some(decode::dag(object)).map(|dag| (dag.session_name(), Object::Dag(dag)))
         }),
         watch(Kind::Pod, Api::<Pod>::all(client.clone()), all.labels(pods::SESSION_LABEL), |pod| {
             Some((pod.labels().get(pods::SESSION_LABEL)?.clone(), Object::Pod(pods::observe(pod)?)))

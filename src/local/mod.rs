@@ -135,7 +135,7 @@ impl<'a> LocalSession<'a> {
             Action::WriteDag { name, status } => self.dag(&name)?.status = *status,
             Action::StampDag { name, stamp } => self.dag(&name)?.stamp = stamp,
             Action::ShieldMaster(shielded) => self.world.pods.values_mut().for_each(|pod| pod.shielded = shielded),
-            Action::CreateMaster(spec) => self.start_master(spec)?,
+            Action::CreateMaster { spec, .. } => self.start_master(spec)?,
             Action::DeletePod { .. } => {
                 self.close().await;
                 self.world.pods.clear();
@@ -158,7 +158,7 @@ impl<'a> LocalSession<'a> {
         let pod = Pod {
             meta,
             application_id: master.application.id.clone(),
-            launch: Some(Launch { spec, image: String::new() }),
+            launch: Some(Launch { spec, image: String::new(), attempt: 1 }),
             scheduled: Some(Time::now()),
             state: PodState::Running { address: process::ADDRESS },
             node_silent: false,

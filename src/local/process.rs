@@ -14,7 +14,7 @@ use tokio::process::{Child, ChildStdin, Command};
 
 use super::Options;
 use crate::{
-    api::{TezSessionSpec, Time},
+    api::TezSessionSpec,
     master::{
         Connection,
         identity::{Application, Authority},
@@ -44,7 +44,7 @@ impl MasterProcess {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let folder = builder.prefix("tez-").tempdir()?;
         let at = |name: &str| folder.path().join(name);
-        let application = Application::new("", Time::now());
+        let application = Application { namespace: String::new(), session: String::new(), id: Application::new_id() };
         let authority = Authority::load(Authority::generate()?, Duration::from_hours(24 * 365))?;
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let mut config = settings::for_local(spec, &application, threads);

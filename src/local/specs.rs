@@ -25,8 +25,7 @@ pub fn localized(spec: &TezSessionSpec, directory: &str, debugging: bool) -> Tez
 pub fn cluster_only(session: &TezSessionSpec, dag: &TezDagSpec) -> Vec<String> {
     let (given, kept) = (compact(session), compact(&localized(session, "/", false)));
     let fields = given.as_object().into_iter().flatten();
-    let of_session =
-        fields.filter(|(name, value)| kept[name] != **value).map(|(name, _)| format!("the session's {name}"));
+    let of_session = fields.filter(|(name, value)| kept[name] != **value).map(|(name, _)| name.clone());
     let vertices = || dag.graph.iter().flat_map(|graph| &graph.vertices);
     let of_vertices = [
         ("resources", vertices().any(|vertex| vertex.resources.is_some())),
@@ -35,6 +34,6 @@ pub fn cluster_only(session: &TezSessionSpec, dag: &TezDagSpec) -> Vec<String> {
         ("locationHints", vertices().any(|vertex| !vertex.location_hints.is_empty())),
     ];
     of_session
-        .chain(of_vertices.iter().filter(|(_, is_set)| *is_set).map(|(name, _)| format!("a vertex's {name}")))
+        .chain(of_vertices.iter().filter(|(_, is_set)| *is_set).map(|(name, _)| format!("vertices[].{name}")))
         .collect()
 }

@@ -25,13 +25,13 @@ const AUTHORITY_LIFETIME: Duration = Duration::from_hours(24 * 365 * 50);
 #[derive(Clone, Debug)]
 pub struct Application {
     pub namespace: String,
+    pub session: String,
     pub id: String,
 }
 
 impl Application {
-    pub fn new(namespace: &str, now: Time) -> Self {
-        let id = format!("application_{}_{}", now.0.as_millisecond(), rand::random_range(100_000..1_000_000));
-        Self { namespace: namespace.to_owned(), id }
+    pub fn new_id() -> String {
+        format!("application_{}_{}", Time::now().0.as_millisecond(), rand::random_range(100_000..1_000_000))
     }
 
     pub fn master_name(&self) -> String {

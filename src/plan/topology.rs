@@ -82,6 +82,13 @@ impl Topology {
             {
                 faults.add(&field, "cannot be fixed here: the source's splits or the cartesian product decide it");
             }
+            let split_sources = vertex.sources.iter().filter(|source| source.format.is_some()).count();
+            let is_stock = vertex.manager.as_ref().map_or(by_product, |manager| manager.class.is_none());
+            if (split_sources > 0 && is_stock) || (split_sources > 1 && vertex.manager.is_none()) {
+                let why = "Tez hands out the splits of one source, and only under its default manager; \
+                           for anything else, give a manager `class`";
+                faults.add(format!("spec.graph.vertices[{i}].sources"), why);
+            }
             if !vertex.location_hints.is_empty() && own != u32::try_from(vertex.location_hints.len()).ok() {
                 faults.add(
                     format!("spec.graph.vertices[{i}].locationHints"),

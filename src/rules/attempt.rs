@@ -3,7 +3,7 @@
 use super::{
     Call, Exit, Pod, PodState, Rules, Why,
     dag::{Life, cancelled, deadline_exceeded},
-    diagnostics, progress,
+    diagnostics, progress, recovery,
     workers::{Stage, WorkerTrouble},
 };
 use crate::{
@@ -17,7 +17,7 @@ impl Rules<'_> {
         let run = world.run(&submission.master_uid, &submission.key);
         run.iter().for_each(|run| progress::copy(run, &mut life.status));
         if let Some(run) = run.filter(|run| run.outcome() != Outcome::None) {
-            return settle(life, run, submission.stop.as_ref());
+            return settle(life, run, submission);
         }
         let master = world.master().filter(|master| master.meta.uid == submission.master_uid);
         let stop = submission.stop.clone().or_else(|| {
@@ -31,7 +31,7 @@ impl Rules<'_> {
         if (master.is_none() || exit.is_some())
             && world.workers().all(|pod| matches!(pod.state, PodState::Ended { .. }))
         {
-            return self.settle_without_result(life, exit, stop.as_ref());
+            return self.settle_without_result(life, submission, exit, stop.as_ref());
         }
         match (master.filter(|master| master.is_live()), &submission.stop) {
             (Some(_), Some(_)) => self.call(Call::Kill(submission.key.clone())),
@@ -54,7 +54,7 @@ impl Rules<'_> {
         // After an edit, the work that the intent was written for is no longer to be had.
         match life.compile(master).ok().filter(|_| life.status.work_hash.as_ref() == Some(&life.dag.work)) {
             Some(mut request) => {
-                request.key = key;
+                (request.key, request.resume) = (key, recovery::has_begun(submission));
                 request.deadline_millis =
                     submission.deadline.map(|end| end.0.as_millisecond() - self.now.0.as_millisecond());
                 self.call(Call::Submit(Box::new(request)));
@@ -63,7 +63,7 @@ impl Rules<'_> {
         }
     }
 
-    fn reason_to_stop(
+    pub(super) fn reason_to_stop(
         &mut self,
         life: &Life,
         submission: &Submission,
@@ -112,20 +112,27 @@ impl Rules<'_> {
     }
 
     /// Nothing of the attempt runs any more, and its master has left no result.
-    fn settle_without_result(&mut self, life: &mut Life, exit: Option<&Exit>, stop: Option<&Stop>) {
+    fn settle_without_result(
+        &mut self,
+        life: &mut Life,
+        submission: &Submission,
+        exit: Option<&Exit>,
+        stop: Option<&Stop>,
+    ) {
         self.decision.needs_fresh_pods = true;
         let cause = match (exit, stop) {
             (_, Some(stop)) => return end_as(life, stop),
-            (Some(Exit::InOrder { .. }), None) => return requeue(life),
+            (Some(Exit::InOrder { .. }), None) if !recovery::has_begun(submission) => return requeue(life),
+            (Some(Exit::InOrder { reason }), None) => format!("the master stopped ({reason})"),
             (Some(Exit::Failed { cause }), None) => format!("the master ended ({cause})"),
             (None, None) => "the master pod was deleted or evicted".to_owned(),
         };
-        life.fail_attempt(Why::new("MasterLost", format!("the outcome of this attempt is unknown, since {cause}")));
+        recovery::lose_master(life, submission, &cause);
     }
 }
 
-fn settle(life: &mut Life, run: &Run, stop: Option<&Stop>) {
-    match (run.outcome(), stop) {
+fn settle(life: &mut Life, run: &Run, submission: &Submission) {
+    match (run.outcome(), &submission.stop) {
         // Its output is committed, whatever was asked for meanwhile.
         (Outcome::Succeeded, _) => {
             life.finish(DagPhase::Succeeded, recovered(run).map(|why| Why { reason: "Recovered".into(), ..why }))
@@ -134,6 +141,9 @@ fn settle(life: &mut Life, run: &Run, stop: Option<&Stop>) {
         (Outcome::DeadlineExceeded, None) => life.finish(DagPhase::Killed, Some(deadline_exceeded())),
         (Outcome::Killed, None) => {
             life.finish(DagPhase::Killed, Some(Why::new("Killed", diagnostics::summary(&run.diagnostics))))
+        }
+        (Outcome::Refused | Outcome::NeedsNewMaster | Outcome::Withdrawn, None) if recovery::has_begun(submission) => {
+            recovery::give_up(life, if run.diagnostics.is_empty() { "its work was edited" } else { &run.diagnostics });
         }
         (Outcome::Refused, None) => {
             life.uncount_attempt();

@@ -40,8 +40,10 @@ pub fn summary(text: &str) -> String {
             _ => chain.push((exception(line).unwrap_or(line).to_owned(), None)),
         }
     }
-    let (Some((outer, _)), Some((root, place))) = (chain.first(), chain.last()) else { return without_frames(text) };
+    let (Some((outer, _)), Some((root, _))) = (chain.first(), chain.last()) else { return without_frames(text) };
     let cause = if outer.contains(root.as_str()) { outer.clone() } else { format!("{outer}; caused by {root}") };
+    // A cause that shares all of its frames with its wrapper has only "... 9 more".
+    let place = chain.iter().rev().find_map(|(_, place)| place.filter(|place| place.starts_with("at ")));
     format!("{cause} ({})", place.unwrap_or("no stack trace"))
 }
 

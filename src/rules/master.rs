@@ -76,7 +76,8 @@ impl Rules<'_> {
             PodState::Ended { exit: Exit::Failed { cause }, .. } => return lost(format!("the master ended: {cause}")),
             _ => {}
         }
-        if let Some(submission) = self.world.claimant().and_then(|dag| dag.status.submission.as_ref()) {
+        let submission = self.world.claimant().and_then(|dag| dag.status.submission.as_ref());
+        if let Some(submission) = submission.filter(|submission| submission.master_uid == master.meta.uid) {
             let overdue = submission.stop.as_ref().is_some_and(|stop| self.elapsed(stop.since, GRACE));
             let has_result =
                 self.world.run(&master.meta.uid, &submission.key).is_some_and(|run| run.outcome() != Outcome::None);
@@ -86,7 +87,7 @@ impl Rules<'_> {
         if self.world.snapshot().is_some_and(|snapshot| snapshot.state() != MasterState::Initializing) {
             return None;
         }
-        if let Some(reason) = unwanted(master, session).filter(|_| starting) {
+        if let Some(reason) = unwanted(master, session).filter(|_| starting && submission.is_none()) {
             return Some((EndingKind::Orderly, stopped(reason)));
         }
         let down = self.world.link_to(&master.meta.uid).and_then(|link| link.down.as_ref());
@@ -135,7 +136,9 @@ impl Rules<'_> {
         self.answer_unclaimed_runs();
         if ending.is_some_and(|ending| ending.recorded) {
             // An ended master's pod is the evidence by which its DAG is settled.
-            let is_evidence = |pod: &Pod| pod.launch.is_some() && !pod.is_live() && world.claimant().is_some();
+            let is_evidence = |pod: &Pod| {
+                pod.launch.is_some() && !pod.is_live() && world.claimant().is_some() && world.orphan().is_none()
+            };
             world.pods.values().filter(|pod| !is_evidence(pod)).for_each(|pod| self.delete(pod));
         }
         let (None, Some(master), Some(session), Some(snapshot)) =

@@ -13,6 +13,7 @@ pub mod diagnostics;
 mod master;
 mod progress;
 mod queue;
+mod recovery;
 mod session;
 mod workers;
 mod world;
@@ -46,7 +47,11 @@ pub enum Action {
         dag: String,
     },
     DeleteSession,
-    CreateMaster(Arc<TezSessionSpec>),
+    /// For recovery, with the application that it continues and its number there.
+    CreateMaster {
+        spec: Arc<TezSessionSpec>,
+        continues: Option<(String, i32)>,
+    },
     CreateWorker {
         number: u32,
     },
@@ -59,7 +64,7 @@ pub enum Action {
 
 impl Action {
     pub fn creates(&self) -> bool {
-        matches!(self, Self::CreateSession { .. } | Self::CreateMaster(_) | Self::CreateWorker { .. })
+        matches!(self, Self::CreateSession { .. } | Self::CreateMaster { .. } | Self::CreateWorker { .. })
     }
 }
 

@@ -28,7 +28,10 @@ impl Rules<'_> {
             let mut life = Life::new(dag, self.now);
             match &dag.status.submission {
                 Some(submission) => {
-                    self.follow_attempt(&mut life, submission, trouble);
+                    match world.orphan() {
+                        Some(orphan) => self.await_new_master(&mut life, submission, orphan, availability),
+                        None => self.follow_attempt(&mut life, submission, trouble),
+                    }
                     let ended = life.status.phase.zip(life.status.finish_time);
                     dags.finished.extend(ended.map(|(phase, finish_time)| RecentDag {
                         name: dag.meta.name.clone(),
@@ -99,6 +102,7 @@ impl Rules<'_> {
                     master_uid: master.meta.uid.clone(),
                     deadline: deadline_of(life, self.world),
                     stop: None,
+                    recovery: super::recovery::offered_by(master),
                 });
                 life.enter(DagPhase::Running, None);
                 return true;

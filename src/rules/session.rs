@@ -164,23 +164,27 @@ impl<'a> Rules<'a> {
         (status.workers, status.idle_since, status.current_dag) = (0, None, None);
         status.phase = Some(SessionPhase::Shutdown);
         let Ok(spec) = &session.spec else { return };
-        if spec.is_suspended() {
+        let continues = self.world.orphan().map(|orphan| (orphan.application_id.clone(), orphan.master));
+        if spec.is_suspended() && continues.is_none() {
             return explain(status, Some(stopped("Suspended")));
+        }
+        if self.world.claimant().is_some() && continues.is_none() {
+            return;
         }
         if let Some(ended) = status.end_time {
             let reason = status.reason.as_deref().unwrap_or_default();
             let owed = ["SpecChanged", "Suspended"].contains(&reason) || START_FAILURES.contains(&reason);
-            let wanted = dags.waiting || owed || spec.idle_timeout().is_none();
+            let wanted = dags.waiting || continues.is_some() || owed || spec.idle_timeout().is_none();
             // One lost master is replaced at once.
             let repeats = status.failures.unwrap_or(0).saturating_sub(u32::from(reason == "MasterLost"));
-            if !wanted || self.world.claimant().is_some() || (repeats > 0 && !self.elapsed(ended, back_off(repeats))) {
+            if !wanted || (repeats > 0 && !self.elapsed(ended, back_off(repeats))) {
                 return;
             }
         }
         begin(status, None);
         let refusal = self.world.refusal.as_ref().map(|refusal| refusal.why.clone());
         explain(status, Some(refusal.unwrap_or(Why::new("Starting", "creating the master pod"))));
-        self.create(Action::CreateMaster(spec.clone()));
+        self.create(Action::CreateMaster { spec: spec.clone(), continues });
     }
 }
 

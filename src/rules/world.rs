@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    api::{DagPhase, DagStatus, SessionStatus, TezDagSpec, TezSessionSpec, Time},
+    api::{DagPhase, DagStatus, Recoverable, SessionStatus, TezDagSpec, TezSessionSpec, Time},
     proto::{Run, Snapshot},
 };
 
@@ -94,6 +94,8 @@ pub struct Pod {
 pub struct Launch {
     pub spec: Arc<TezSessionSpec>,
     pub image: String,
+    /// Above 1 if it replaces a lost master of the same application.
+    pub attempt: i32,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -222,6 +224,11 @@ impl World {
 
     pub(super) fn run(&self, master_uid: &str, key: &str) -> Option<&Run> {
         self.link_to(master_uid)?.snapshot.as_ref()?.runs.iter().find(|run| run.key == key)
+    }
+
+    /// The attempt that waits for a new master to continue it.
+    pub(super) fn orphan(&self) -> Option<&Recoverable> {
+        self.claimant()?.status.submission.as_ref()?.recovery.as_ref().filter(|recovery| recovery.waiting)
     }
 
     /// The DAG with an attempt under way.

@@ -18,7 +18,11 @@ pub fn checked(spec: &TezSessionSpec) -> Result<(), Faults> {
 
 pub fn check(spec: &TezSessionSpec, field: &str, faults: &mut Faults) {
     let base = faults.take(format!("{field}.workingDirectory"), Base::new(spec.working_directory.as_deref()));
-    paths::files(&spec.files, &base.unwrap_or_else(Base::unknown), &format!("{field}.files"), faults);
+    let base = base.unwrap_or_else(Base::unknown);
+    paths::files(&spec.files, &base, &format!("{field}.files"), faults);
+    if let Some(recovery) = &spec.recovery {
+        faults.take(format!("{field}.recovery.directory"), base.resolve(&recovery.directory));
+    }
     check_not_owned(spec.config.keys(), &format!("{field}.config"), faults);
     check_not_owned(spec.secret_config.keys(), &format!("{field}.secretConfig"), faults);
     check_environment(&spec.env, &format!("{field}.env"), faults);

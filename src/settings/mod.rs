@@ -78,7 +78,7 @@ pub fn master_jvm_options() -> Vec<String> {
 }
 
 /// For a master in a pod. The spec has passed `check`.
-pub fn for_cluster(spec: &TezSessionSpec, application: &Application) -> MasterConfig {
+pub fn for_cluster(spec: &TezSessionSpec, application: &Application, attempt: i32) -> MasterConfig {
     let base = Base::new(spec.working_directory.as_deref()).unwrap_or_default();
     let workers = &spec.workers;
     let keep_millis = workers.idle_timeout().map(|timeout| timeout.as_millis() as i64);
@@ -86,6 +86,15 @@ pub fn for_cluster(spec: &TezSessionSpec, application: &Application) -> MasterCo
     // For Tez, a minimum of -1 is "never", and the maximum may not be negative.
     defaults.insert("tez.am.container.idle.release-timeout-min.millis".into(), keep_millis.unwrap_or(-1).to_string());
     defaults.insert("tez.am.container.idle.release-timeout-max.millis".into(), keep_millis.unwrap_or(0).to_string());
+    let mut owned = table(&OWNED);
+    let recovery = spec.recovery.as_ref().and_then(|recovery| base.resolve(&recovery.directory).ok());
+    if recovery.is_some() {
+        owned.insert("tez.dag.recovery.enabled".into(), "true".into());
+        // Tez would keep up to 100 events in memory, and redo the work that they stand for.
+        defaults.insert("tez.dag.recovery.max.unflushed.events".into(), "1".into());
+    }
+    // A master empties this folder, so it has a name that nothing of the user's has.
+    let folder = format!("tez-recovery_{}_{}", application.namespace, application.session);
     let secrets = spec.secret_config.keys().enumerate();
     let count = |number: u32| i32::try_from(number).unwrap_or(i32::MAX);
     MasterConfig {
@@ -99,7 +108,7 @@ pub fn for_cluster(spec: &TezSessionSpec, application: &Application) -> MasterCo
         site_folder: spec.site_config_map.as_ref().map(|_| SITE_FOLDER.to_owned()).unwrap_or_default(),
         settings: plain(&spec.config),
         secret_settings: secrets.map(|(i, name)| (name.clone(), format!("{SECRETS_FOLDER}/{i}"))).collect(),
-        owned: table(&OWNED),
+        owned,
         idle_timeout_millis: spec.idle_timeout().map(|timeout| timeout.as_millis() as i64),
         // Each report is a write to the API server.
         progress_interval_millis: 1000,
@@ -119,12 +128,14 @@ pub fn for_cluster(spec: &TezSessionSpec, application: &Application) -> MasterCo
             prewarm: count(spec.prewarm.unwrap_or(0)),
         }),
         termination_log: "/dev/termination-log".into(),
+        recovery_folder: recovery.map(|directory| format!("{directory}/{folder}")).unwrap_or_default(),
+        attempt,
     }
 }
 
 /// For a master on this machine, which runs up to `threads` tasks itself.
 pub fn for_local(spec: &TezSessionSpec, application: &Application, threads: usize) -> MasterConfig {
-    let mut config = for_cluster(spec, application);
+    let mut config = for_cluster(spec, application, 1);
     config.defaults.insert("tez.am.inline.task.execution.max-tasks".into(), threads.to_string());
     config.owned.extend(table(&LOCAL_MODE));
     MasterConfig {

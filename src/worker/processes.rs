@@ -70,14 +70,12 @@ impl Processes {
     pub async fn kill_strays(&self) {
         let agent = std::process::id().cast_signed();
         loop {
-            let strays = {
-                let jvms = self.jvms();
-                let strays = list(&jvms).into_iter().filter(|process| process.parent == agent && process.jvm.is_none());
-                strays.map(|process| kill(Pid::from_raw(process.id), Signal::SIGKILL)).count()
-            };
-            if strays == 0 {
+            let mut strays = self.list();
+            strays.retain(|process| process.parent == agent && process.jvm.is_none());
+            if strays.is_empty() {
                 return;
             }
+            strays.iter().for_each(|process| _ = kill(Pid::from_raw(process.id), Signal::SIGKILL));
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     }

@@ -20,12 +20,14 @@ import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicReference;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.StringUtils;
 import org.apache.tez.common.TezClassLoader;
 import org.apache.tez.dag.api.TezException;
 import org.apache.tez.dag.api.records.DAGProtos.DAGPlan;
+import org.apache.tez.dag.api.records.DAGProtos.PlanEdgeSchedulingType;
 import org.apache.tez.dag.app.dag.DAG;
 import org.apache.tez.dag.app.dag.DAGState;
 import org.slf4j.Logger;
@@ -39,8 +41,9 @@ final class DagRunner {
   private static final long KILL_CHECK_MILLIS = 100;
   private static final int DIAGNOSTICS_LIMIT = 64 * 1024;
 
-  record Parts(MasterConfig config, Settings settings, Ledger ledger, TezMaster tez, WorkerPool pool, FileStore store,
-      MasterClassPath classPath, AtomicReference<String> trouble) {}
+  record Parts(MasterConfig config, Configuration conf, Settings settings, Ledger ledger, TezMaster tez,
+      WorkerPool pool, FileStore store, MasterClassPath classPath, RecoveryLog recovery,
+      AtomicReference<String> trouble) {}
 
   private final Parts parts;
   private final Ledger ledger;
@@ -108,7 +111,11 @@ final class DagRunner {
 
   /** Fills in the result, and returns why this master must stop, or null. */
   private String run(SubmitRequest request, Run.Builder run) {
-    Submission submission = new Submission(request, parts.config(), parts.tez().getConfig(), parts.store());
+    if (!request.getResume() && !parts.tez().isLaunched()) {
+      run.setOutcome(Outcome.OUTCOME_NEEDS_NEW_MASTER);
+      return "NothingToRecover";
+    }
+    Submission submission = new Submission(request, parts.config(), parts.conf(), parts.store());
     DAGPlan plan;
     try {
       plan = submission.check();
@@ -129,14 +136,16 @@ final class DagRunner {
       return null;
     }
     try {
-      submission.prepare();
+      if (!request.getResume()) {
+        submission.prepare();
+      }
     } catch (IOException | RuntimeException e) {
       run.setOutcome(Outcome.OUTCOME_FAILED).setReason("PrepareFailed").setDiagnostics(e.getMessage() + "");
       return null;
     }
     try {
-      return execute(plan, run);
-    } catch (TezException | InterruptedException | ExecutionException | RuntimeException | Error e) {
+      return request.getResume() ? resume(plan, run) : execute(plan, run);
+    } catch (IOException | TezException | InterruptedException | ExecutionException | RuntimeException | Error e) {
       // A submit that throws half way leaves Tez "already running a DAG" for good.
       LOG.error("Tez could not run {}", request.getKey(), e);
       run.setOutcome(Outcome.OUTCOME_ERROR).setDiagnostics(StringUtils.stringifyException(e));
@@ -149,19 +158,45 @@ final class DagRunner {
     CompletableFuture<DAGState> ending = tez.nextEnding();
     parts.pool().dagStarted();
     tez.submitDAGToAppMaster(plan, null);
-    DAG dag = tez.getContext().getCurrentDAG();
+    return conclude(tez.getContext().getCurrentDAG(), ending, run);
+  }
+
+  private String resume(DAGPlan plan, Run.Builder run)
+      throws IOException, TezException, InterruptedException, ExecutionException {
+    TezMaster tez = parts.tez();
+    CompletableFuture<DAGState> ending = tez.nextEnding();
+    boolean concurrent =
+        plan.getEdgeList().stream().anyMatch(edge -> edge.getSchedulingType() == PlanEdgeSchedulingType.CONCURRENT);
+    if (!concurrent) {
+      parts.pool().dagStarted();
+      tez.launch(parts.conf());
+      DAG dag = tez.getContext().getCurrentDAG();
+      if (dag != null && run.getKey().equals(dag.getConf().get(Submission.RUN_KEY))) {
+        parts.trouble().set("the master was lost, and a new one took the DAG up from the recovery log");
+        return conclude(dag, ending, run);
+      }
+    }
+    run.setOutcome(Outcome.OUTCOME_REFUSED).setDiagnostics(concurrent
+        ? "Tez cannot recover a DAG with a concurrent edge" : "the recovery log does not hold this DAG");
+    return "NothingToRecover";
+  }
+
+  private String conclude(DAG dag, CompletableFuture<DAGState> ending, Run.Builder run)
+      throws TezException, InterruptedException, ExecutionException {
     DAGState state = follow(dag, ending, run);
     if (state != DAGState.SUCCEEDED) {
       parts.pool().settle(state != DAGState.FAILED);
     }
     parts.pool().dagEnded(dag.getID().getId());
+    parts.recovery().dropAllBut(dag.getID().toString());
     Reports.result(dag, run);
     switch (state) {
       case SUCCEEDED -> run.setOutcome(Outcome.OUTCOME_SUCCEEDED);
       case FAILED -> run.setOutcome(Outcome.OUTCOME_FAILED);
       case KILLED -> run.setOutcome(ledger.killedAs() == null ? Outcome.OUTCOME_KILLED : ledger.killedAs());
       default -> {
-        run.setOutcome(Outcome.OUTCOME_ERROR).setDiagnostics(run.getDiagnostics() + "\n" + tez.broken.getNow(""));
+        run.setOutcome(Outcome.OUTCOME_ERROR)
+            .setDiagnostics(run.getDiagnostics() + "\n" + parts.tez().broken.getNow(""));
         return "TezError";
       }
     }

@@ -136,11 +136,13 @@ final class Ledger {
     return stopReason;
   }
 
-  synchronized void awaitAcknowledged(long timeoutMillis) throws InterruptedException {
+  /** Returns whether no run is left, neither ended nor under way. */
+  synchronized boolean awaitAcknowledged(long timeoutMillis) throws InterruptedException {
     long start = clock.getAsLong();
     while (!results.isEmpty() && clock.getAsLong() - start < timeoutMillis) {
       wait(Math.max(1, timeoutMillis - (clock.getAsLong() - start)));
     }
+    return results.isEmpty() && current == null;
   }
 
   synchronized void describe(Snapshot.Builder snapshot) {

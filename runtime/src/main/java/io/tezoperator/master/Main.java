@@ -41,7 +41,6 @@ import org.apache.tez.dag.api.TezConstants;
 import org.apache.tez.dag.api.TezException;
 import org.apache.tez.dag.api.records.DAGProtos.PlanLocalResourcesProto;
 import org.apache.tez.dag.api.records.DAGProtos.PlanTaskConfiguration;
-import org.apache.tez.dag.app.DAGAppMaster;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -60,6 +59,7 @@ public final class Main {
   private final String address;
   private final Semaphore changes = new Semaphore(0);
   private final Ledger ledger = new Ledger(System::currentTimeMillis, changes::release);
+  private RecoveryLog recovery;
 
   private Main(MasterConfig config, String[] arguments) {
     this.config = config;
@@ -109,19 +109,22 @@ public final class Main {
     String reason = ledger.awaitStop(config.hasIdleTimeoutMillis() ? config.getIdleTimeoutMillis() : null);
     pool.close();
     ledger.awaitAcknowledged(Long.MAX_VALUE);
+    recovery.delete();
     return reason;
   }
 
-  private WorkerPool start(Settings settings) throws IOException, InterruptedException, GeneralSecurityException {
+  private WorkerPool start(Settings settings)
+      throws IOException, InterruptedException, GeneralSecurityException, Refusal {
     Configuration conf = settings.configuration();
     conf.set(TezConfiguration.TEZ_AM_STAGING_DIR, home.resolve("staging").toUri().toString());
     UserGroupInformation.setConfiguration(conf);
     // Hadoop's own login fails for a uid that has no passwd entry.
     UserGroupInformation.setLoginUser(UserGroupInformation.createRemoteUser(config.getUser()));
     layOutHome();
+    recovery = new RecoveryLog(config, conf);
 
     ApplicationAttemptId attempt =
-        ApplicationAttemptId.newInstance(ApplicationId.fromString(config.getApplicationId()), 1);
+        ApplicationAttemptId.newInstance(ApplicationId.fromString(config.getApplicationId()), config.getAttempt());
     JobTokenIdentifier job = new JobTokenIdentifier(new Text(config.getApplicationId()));
     Token<JobTokenIdentifier> token = new Token<>(job, new JobTokenSecretManager(conf));
     token.setService(job.getJobId());
@@ -143,16 +146,19 @@ public final class Main {
     InProcessYarn.install(allocator, new Launcher(pool, scripts, address));
 
     MasterClassPath classPath = new MasterClassPath(store, Path.of("").toAbsolutePath());
-    DagRunner runner =
-        new DagRunner(new DagRunner.Parts(config, settings, ledger, tez, pool, store, classPath, trouble));
+    DagRunner runner = new DagRunner(
+        new DagRunner.Parts(config, conf, settings, ledger, tez, pool, store, classPath, recovery, trouble));
     SecureServer secure = new SecureServer();
     MasterService service = new MasterService(ledger, runner, allocator, changes, secure);
     daemon("Publisher", service::publish);
     Server server = secure.start(config, credentials, address, service, new WorkerService(pool, store));
     Files.move(Files.writeString(home.resolve("port.new"), "" + server.getPort()), home.resolve("port"));
 
-    DAGAppMaster.initAndStartAppMaster(tez, conf);
     tez.broken.thenRun(() -> ledger.stop("TezError"));
+    // Tez recovers a DAG as it starts, so a replacement must first be sent that DAG's files.
+    if (config.getAttempt() == 1) {
+      tez.launch(conf);
+    }
     if (config.getPool().getPrewarm() > 0) {
       runner.first(() -> prewarm(conf, store, scripts, allocator));
     }
@@ -192,7 +198,9 @@ public final class Main {
   private void lastCall() {
     try {
       ledger.stop("Terminated");
-      ledger.awaitAcknowledged(LAST_CALL_MILLIS);
+      if (ledger.awaitAcknowledged(LAST_CALL_MILLIS)) {
+        recovery.delete();
+      }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }

@@ -34,7 +34,11 @@ final class Settings {
     for (Map.Entry<String, String> secret : config.getSecretSettingsMap().entrySet()) {
       // A Secret made from a file or by echo ends in a line break that is no part of the value.
       String value = Files.readString(Path.of(secret.getValue())).replaceFirst("[\r\n]+\\z", "");
-      values.put(secret.getKey(), value);
+      // Sinks get a copy of the settings, which reaches the recovery log. So they hold only a reference.
+      String variable = "tez-operator.secret." + Path.of(secret.getValue()).getFileName();
+      values.put(secret.getKey(), "${" + variable + "}");
+      values.put(variable, value);
+      System.setProperty(variable, value);
       if (value.length() >= SHORTEST_SECRET) {
         secrets.add(value);
       }

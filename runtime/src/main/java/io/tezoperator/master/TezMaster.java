@@ -1,7 +1,9 @@
 package io.tezoperator.master;
 
+import java.io.IOException;
 import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
 import org.apache.hadoop.yarn.api.records.ContainerId;
@@ -35,6 +37,15 @@ final class TezMaster extends DAGAppMaster {
         System.currentTimeMillis(), true, home.toString(), new String[] {home.resolve("local").toString()},
         new String[] {home.resolve("logs").toString()}, new TezDagVersionInfo().getVersion(), credentials, user, null);
     this.local = local;
+  }
+
+  /** With an attempt above 1, this also continues the DAG in the recovery log. */
+  void launch(Configuration conf) throws IOException, InterruptedException {
+    initAndStartAppMaster(this, conf);
+  }
+
+  boolean isLaunched() {
+    return !isInState(STATE.NOTINITED);
   }
 
   /** The end of the DAG that is submitted next. */

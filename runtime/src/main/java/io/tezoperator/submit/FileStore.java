@@ -16,6 +16,7 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
@@ -87,7 +88,7 @@ public final class FileStore {
   }
 
   public FileSet fileSet(String digest) {
-    return sets.get(digest);
+    return Objects.requireNonNull(sets.get(digest), "the DAG's files have changed since its first master read them");
   }
 
   Path pathOf(TaskFile file) {

@@ -16,15 +16,22 @@ import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.Path;
 
 /** Collects the paths that a DAG reads, writes and deletes, and refuses it if data could be lost. */
-final class PathGuard {
+public final class PathGuard {
   private record Use(String field, Location at) {}
 
   private final MasterConfig config;
   private final List<Use> inputs = new ArrayList<>();
   private final Map<String, Use> sinks = new LinkedHashMap<>();
 
-  PathGuard(MasterConfig config) {
+  public PathGuard(MasterConfig config) {
     this.config = config;
+  }
+
+  /** Qualifies a path that must outlive this pod. */
+  public Path shared(String field, Path path, Configuration conf) throws Refusal, IOException {
+    Location at = Location.of(path, conf);
+    requireShared("InvalidSetting", field, at);
+    return at.path();
   }
 
   void source(String field, Path pattern, Configuration conf, boolean mustExist) throws Refusal, IOException {

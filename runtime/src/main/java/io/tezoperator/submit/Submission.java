@@ -36,6 +36,9 @@ import org.apache.tez.runtime.api.MergedLogicalInput;
 
 /** Takes one request to a plan that Tez can run: first every check, and only then `prepare`. */
 public final class Submission {
+  /** The DAG setting by which a recovered DAG is known again. */
+  public static final String RUN_KEY = "tez-operator.run-key";
+
   private final SubmitRequest request;
   private final MasterConfig config;
   private final FileStore store;
@@ -67,7 +70,10 @@ public final class Submission {
     for (VertexPlan.Builder vertex : plan.getVertexBuilderList()) {
       complete(plan, vertex, edges);
     }
-    guard.check(request.getPrepareList(), conf);
+    if (!request.getResume()) {
+      guard.check(request.getPrepareList(), conf);
+    }
+    plan.getDagConfBuilder().addConfKeyValues(TaskDefaults.pair(RUN_KEY, request.getKey()));
     return plan.clearLocalResource().build();
   }
 

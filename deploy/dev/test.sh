@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Runs tests/cluster on the dev cluster, and leaves that as it found it: up or down. Arguments go to the test binary.
+set -euo pipefail
+# shellcheck source=deploy/dev/env.sh
+. "$(dirname "$0")/env.sh"
+cd "$ROOT"
+why=$(obstacle)
+if [ -n "$why" ]; then
+  echo "SKIPPED: the API server and end-to-end tests, since this machine cannot run the dev cluster: $why" >&2
+  [ "${CI:-}" != true ]
+  exit
+fi
+
+# The cluster's network has no way out, so whatever needs one is fetched first.
+cargo test --locked --test cluster --no-run
+fetch_jars() { mvn --batch-mode --quiet -Dstyle.color=never -f tests/storage -P "$1" package; }
+fetch_jars hdfs
+if [[ "$*" == *ignored* ]]; then
+  fetch_jars s3
+  "$HERE/install-tools.sh" s3
+fi
+
+alive apiserver || trap '"$HERE/down.sh"' EXIT
+"$HERE/up.sh"
+"$HERE/run" cargo test --offline --test cluster -- "$@"

@@ -1,0 +1,87 @@
+package io.tezoperator.master;
+
+import io.tezoperator.proto.MasterConfig;
+import io.tezoperator.submit.PathGuard;
+import io.tezoperator.submit.Refusal;
+import java.io.IOException;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.CommonPathCapabilities;
+import org.apache.hadoop.fs.FSDataOutputStream;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.StreamCapabilities;
+import org.apache.tez.dag.api.TezConfiguration;
+import org.apache.tez.dag.api.TezConstants;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The folder in which Tez keeps what a later master needs to continue a DAG. Does nothing without `recovery`. */
+final class RecoveryLog {
+  private static final Logger LOG = LoggerFactory.getLogger(RecoveryLog.class);
+
+  private FileSystem fs;
+  private Path folder;
+
+  /** Points Tez's staging folder at it. A first master clears what earlier ones of its session left. */
+  RecoveryLog(MasterConfig config, Configuration conf) throws IOException, Refusal {
+    if (config.getRecoveryFolder().isEmpty()) {
+      return;
+    }
+    folder = new PathGuard(config).shared("recovery.directory", new Path(config.getRecoveryFolder()), conf);
+    if (folder.toUri().getScheme().equals("file")) {
+      conf.set("fs." + FlushingFileSystem.SCHEME + ".impl", FlushingFileSystem.class.getName());
+      folder = new Path(FlushingFileSystem.SCHEME, null, folder.toUri().getPath());
+    }
+    fs = folder.getFileSystem(conf);
+    if (config.getAttempt() == 1) {
+      fs.delete(folder, true);
+      requireFlushing(config);
+    }
+    conf.set(TezConfiguration.TEZ_AM_STAGING_DIR, folder.toString());
+  }
+
+  private void requireFlushing(MasterConfig config) throws IOException, Refusal {
+    boolean flushes = !fs.hasPathCapability(folder, CommonPathCapabilities.ABORTABLE_STREAM);
+    if (flushes) {
+      try (FSDataOutputStream probe = fs.create(new Path(folder, "probe"))) {
+        flushes = probe.hasCapability(StreamCapabilities.HSYNC);
+      }
+      fs.delete(folder, true);
+    }
+    if (!flushes) {
+      throw new Refusal("InvalidSetting", "recovery.directory: " + config.getRecoveryFolder() + " is on a file system "
+          + "that keeps nothing of an open file, so a crash would lose the log. Use HDFS or a shared volume.");
+    }
+  }
+
+  /** Only the latest DAG is ever recovered, and its log must stay until its result is acknowledged. */
+  void dropAllBut(String dagId) {
+    quietly(() -> {
+      String suffix = TezConstants.DAG_RECOVERY_RECOVER_FILE_SUFFIX;
+      for (FileStatus log : fs.globStatus(new Path(folder, ".tez/*/recovery/*/*" + suffix))) {
+        if (!log.getPath().getName().equals(dagId + suffix)) {
+          fs.delete(log.getPath(), false);
+        }
+      }
+    });
+  }
+
+  void delete() {
+    quietly(() -> fs.delete(folder, true));
+  }
+
+  private interface Cleanup {
+    void run() throws IOException;
+  }
+
+  private void quietly(Cleanup cleanup) {
+    try {
+      if (fs != null) {
+        cleanup.run();
+      }
+    } catch (IOException e) {
+      LOG.warn("Could not clean up {}", folder, e);
+    }
+  }
+}

@@ -1,0 +1,96 @@
+//! Reaches below Kubernetes, into the dev cluster's own processes and networks.
+
+use std::process::Command;
+
+use kube::api::ListParams;
+use serde_json::Value;
+
+use crate::{
+    space::{Space, kubectl, list_in, text},
+    support::{project, run, until},
+};
+
+pub const OPERATOR: &str = "tez-operator";
+
+/// Runs a script with the helpers of deploy/dev/env.sh.
+#[track_caller]
+pub fn dev(script: &str) -> String {
+    run(Command::new("bash").args(["-ec", &format!(". deploy/dev/env.sh; {script}")]).current_dir(project("")))
+}
+
+/// Signals a pod's first process from outside, since it cannot be stopped or killed from within.
+pub fn signal(pod: &Value, signal: &str) {
+    let id = text(&pod["status"]["containerStatuses"][0]["containerID"]).trim_start_matches("containerd://");
+    dev(&format!("on_node {} ctr -n k8s.io tasks kill --signal SIG{signal} {id}", text(&pod["spec"]["nodeName"])));
+}
+
+/// Undoes a fault even if the test fails.
+pub struct Undo(pub String);
+
+impl Drop for Undo {
+    fn drop(&mut self) {
+        dev(&self.0);
+    }
+}
+
+/// Drops all traffic between a pod and anything else.
+pub fn cut_off(pod: &Value) -> Undo {
+    let (node, address) = (text(&pod["spec"]["nodeName"]), text(&pod["status"]["podIP"]));
+    let rules = format!(
+        "chain cut {{ type filter hook prerouting priority -400; ip saddr {address} drop; ip daddr {address} drop; }}"
+    );
+    let table = format!("cut_{}", address.replace('.', "_"));
+    dev(&format!("in_network {node} nft 'table ip {table} {{ {rules}; }}'"));
+    Undo(format!("in_network {node} nft delete table ip {table}"))
+}
+
+pub fn operator_pods() -> Vec<Value> {
+    list_in(OPERATOR, "pods", ListParams::default())
+}
+
+/// The replica that holds the lease, once it runs.
+pub fn leader() -> Value {
+    until("a replica leads", || {
+        let holder = list_in(OPERATOR, "leases", ListParams::default()).pop()?["spec"]["holderIdentity"].take();
+        let is_up = |pod: &Value| {
+            pod["status"]["containerStatuses"][0]["ready"] == true && pod["metadata"]["deletionTimestamp"].is_null()
+        };
+        operator_pods().into_iter().find(|pod| pod["metadata"]["name"] == holder && is_up(pod))
+    })
+}
+
+pub fn in_operator(pod: &Value, script: &str) -> Result<String, String> {
+    kubectl(&["-n", OPERATOR, "exec", text(&pod["metadata"]["name"]), "--", "sh", "-c", script])
+}
+
+/// Arms a fault point of src/controller/faults.rs in the leader, and returns that pod.
+pub fn arm(point: &str) -> Value {
+    let leader = leader();
+    in_operator(&leader, &format!("mkdir -p /tmp/faults; touch /tmp/faults/{point}")).unwrap();
+    leader
+}
+
+/// Upgrades the release with these values, and returns once only new replicas are left.
+pub fn upgrade(values: &str) {
+    dev(&upgrade_script(values));
+}
+
+pub fn upgrade_script(values: &str) -> String {
+    format!(
+        "helm upgrade tez-operator charts/tez-operator -n {OPERATOR} --reuse-values --history-max 3 --set-string {values}; \
+         old=$(kubectl -n {OPERATOR} rollout status deployment/tez-operator >/dev/null; \
+           kubectl -n {OPERATOR} get pods -o jsonpath='{{.items[?(@.metadata.deletionTimestamp)].metadata.name}}'); \
+         for pod in $old; do kubectl -n {OPERATOR} wait --for=delete pod/$pod; done"
+    )
+}
+
+impl Space {
+    pub fn pod(&self, name: &str) -> Value {
+        self.get("pods", name)
+    }
+
+    /// The pod in which a probe's record was made.
+    pub fn pod_of(&self, record: &Value) -> Value {
+        self.pod(text(&record["TEZ_OPERATOR_POD"]))
+    }
+}

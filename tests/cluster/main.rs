@@ -1,0 +1,16 @@
+//! The operator, its chart and its image on the dev cluster. Run with deploy/dev/test.sh.
+
+mod api;
+mod clocks;
+mod graphs;
+mod machine;
+mod outages;
+mod pod_faults;
+mod security;
+mod sessions;
+mod shuffle;
+mod space;
+mod spine;
+mod storage;
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,0 +1,69 @@
+//! What a local run needs of the machine, and that it needs nothing of the checkout.
+
+use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
+
+use crate::{
+    folder, local,
+    support::{assert_has, attempt, counts_in, examples, project, run, seeded_text, write},
+};
+
+#[test]
+fn a_missing_or_unusable_tool_is_named() {
+    let (_temporary, at) = folder();
+    let complaint = || {
+        let mut command = local(&at.path);
+        command
+            .arg(examples::file("sleep"))
+            .env_remove("JAVA_HOME")
+            .env("PATH", at.join("bin"))
+            .env("XDG_CACHE_HOME", at.join("cache"));
+        attempt(&mut command).unwrap_err()
+    };
+    // A script that is still open for writing in a forked test thread could not be run, so a shell writes it.
+    let java = |version: &str| {
+        let script =
+            format!("#!/bin/sh\necho '  java.home = {}\n  java.specification.version = {version}' >&2", at.inside);
+        run(Command::new("sh").args(["-c", "mkdir -p bin; printf %s \"$0\" >bin/java", &script]).current_dir(&at.path));
+        fs::set_permissions(at.join("bin/java"), fs::Permissions::from_mode(0o755)).unwrap();
+    };
+    assert_has(complaint(), &["no `java`", "JDK 17"]);
+    for version in ["25", "1.8"] {
+        java(version);
+        assert_has(complaint(), &[&format!("is JDK {version}"), "Install JDK 17"]);
+    }
+    java("21");
+    assert_has(complaint(), &["no `javac`"]);
+    write(at.join("bin/javac"), "");
+    assert_has(complaint(), &["Maven", "`mvn`"]);
+}
+
+/// Installs from a source that is then deleted, and counts words with an empty cache.
+fn works_after_install(source: &Path, arguments: &[&str]) {
+    let (_temporary, at) = folder();
+    let mut install = Command::new("cargo");
+    install.args(["install", "--locked", "--debug", "--bin", "kubectl-tez", "--root"]).arg(&at.path).args(arguments);
+    run(install.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("install")).current_dir(&at.path));
+    fs::copy(source.join("examples/wordcount.yaml"), at.join("wordcount.yaml")).unwrap();
+    fs::remove_dir_all(source).unwrap();
+    let expected = seeded_text(&at.join("input"), 2);
+    let mut count = Command::new(at.join("bin/kubectl-tez"));
+    run(count.args(["run", "--local", "wordcount.yaml"]).current_dir(&at.path).env("XDG_CACHE_HOME", at.join("cache")));
+    assert_eq!(counts_in(&at.join("counts")), expected);
+}
+
+#[test]
+#[ignore = "slow: builds the crate twice more"]
+fn works_from_git_and_from_the_packaged_crate() {
+    let temporary = tempfile::tempdir().unwrap();
+    let clone = temporary.path().join("clone");
+    run(Command::new("git").arg("clone").arg(project("")).arg(&clone));
+    run(Command::new("cargo")
+        .args(["package", "--no-verify", "--locked", "--target-dir", "../package"])
+        .current_dir(&clone));
+    works_after_install(&clone, &["--git", &format!("file://{}", clone.display())]);
+
+    let name = concat!("tez-operator-", env!("CARGO_PKG_VERSION"));
+    run(Command::new("tar").args(["-xf", &format!("package/package/{name}.crate")]).current_dir(&temporary));
+    let unpacked = temporary.path().join(name);
+    works_after_install(&unpacked, &["--path", unpacked.to_str().unwrap()]);
+}

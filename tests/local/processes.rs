@@ -1,0 +1,86 @@
+//! Interrupts and debuggers.
+#![cfg(target_os = "linux")]
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    os::unix::process::CommandExt,
+    process::{Child, Command, Stdio},
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use serde_json::json;
+
+use crate::{
+    folder, local_with,
+    support::{Folder, merged, names_in, wait},
+};
+
+/// Every process that the run has started has its TMPDIR.
+fn processes_of(at: &Folder) -> usize {
+    let mark = format!("TMPDIR={}\0", at.join("tmp").display());
+    let environments = names_in("/proc").into_iter().filter_map(|id| fs::read(format!("/proc/{id}/environ")).ok());
+    environments.filter(|environment| String::from_utf8_lossy(environment).contains(&mark)).count()
+}
+
+fn start_waiting_task(at: &Folder) -> (Child, Pid) {
+    let sink = json!({"sinks": [{"name": "Out", "format": "Text", "path": "out"}]});
+    let vertex = merged(at.probe("Only", 1, json!({"gate": "never", "child": true})), sink);
+    let dags = [at.dag("d", json!([vertex]), json!([]), json!({})), at.one_task("next", json!({}), json!({}))];
+    let run = local_with(at, &dags).process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    at.await_start("d", 1);
+    assert_eq!(processes_of(at), 3);
+    let id = Pid::from_raw(run.id().cast_signed());
+    (run, id)
+}
+
+#[test]
+fn ctrl_c_leaves_no_process_and_no_half_written_output() {
+    let (_temporary, at) = folder();
+    let (mut run, id) = start_waiting_task(&at);
+    nix::sys::signal::killpg(id, Signal::SIGINT).unwrap();
+    assert_eq!(run.wait().unwrap().code(), Some(130));
+    wait("its processes have gone", || processes_of(&at) == 0);
+    assert_eq!((names_in(at.join("out")), names_in(at.join("tmp")), at.executions("next")), (vec![], vec![], 0));
+}
+
+#[test]
+fn a_run_that_is_killed_outright_takes_its_master_along() {
+    let (_temporary, at) = folder();
+    let (mut run, id) = start_waiting_task(&at);
+    kill(id, Signal::SIGKILL).unwrap();
+    run.wait().unwrap();
+    wait("its processes have gone", || processes_of(&at) == 0);
+}
+
+#[test]
+fn a_debugger_stops_in_a_processor() {
+    let (_temporary, at) = folder();
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let mut command = local_with(&at, &[at.one_task("d", json!({}), json!({}))]);
+    let mut run =
+        command.args([&format!("--debug={port}"), "-v"]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut log = BufReader::new(run.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(log.any(|line| line.contains("Listening for transport")));
+    std::thread::spawn(move || log.count());
+
+    let mut jdb = Command::new("jdb");
+    let mut jdb = jdb
+        .args(["-attach", &format!("127.0.0.1:{port}")])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut answers = BufReader::new(jdb.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert!(answers.any(|line| line.contains("No frames on the current call stack")));
+    writeln!(jdb.stdin.as_ref().unwrap(), "stop in fixtures.Probe.run\ncont").unwrap();
+    assert!(answers.any(|line| line.contains("fixtures.Probe.run()")));
+    assert_eq!(at.executions("d"), 0);
+    writeln!(jdb.stdin.as_ref().unwrap(), "exit").unwrap();
+    jdb.wait().unwrap();
+    assert!(run.wait().unwrap().success());
+}

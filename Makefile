@@ -4,7 +4,7 @@ OPERATOR := cargo run --quiet --bin tez-operator --
 TOOLS := . deploy/dev/env.sh &&
 SHELL := bash
 
-.PHONY: test test-full lint unit build generate dev-up dev-down
+.PHONY: test test-full soak lint unit build generate dev-up dev-down
 .NOTPARALLEL:
 
 test: lint unit
@@ -12,7 +12,10 @@ test: lint unit
 
 test-full: lint unit
 	cargo test --locked --test local -- --ignored
-	deploy/dev/test.sh --include-ignored
+	deploy/dev/test.sh --include-ignored --skip soak
+
+soak: build
+	deploy/dev/test.sh --ignored --nocapture soak
 
 lint:
 	deploy/dev/install-tools.sh lint

@@ -15,3 +15,13 @@ pub mod settings;
 pub mod signals;
 #[cfg(target_os = "linux")]
 pub mod worker;
+
+/// For property tests, which must give the same result every time.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

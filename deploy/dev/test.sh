@@ -15,11 +15,12 @@ fi
 cargo test --locked --test cluster --no-run
 fetch_jars() { mvn --batch-mode --quiet -Dstyle.color=never -f tests/storage -P "$1" package; }
 fetch_jars hdfs
-if [[ "$*" == *ignored* ]]; then
+if [[ "$*" == *include-ignored* ]]; then
   fetch_jars s3
   "$HERE/install-tools.sh" s3
 fi
 
 alive apiserver || trap '"$HERE/down.sh"' EXIT
 "$HERE/up.sh"
+if [[ "$*" == *--include-ignored* && "$*" != *release_image* ]]; then "$HERE/release-image.sh"; fi
 "$HERE/run" cargo test --offline --test cluster -- "$@"

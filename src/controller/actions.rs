@@ -15,13 +15,13 @@ use serde_json::{from_value, json};
 use super::{
     decode::{self, FINALIZER, FINISHED_ANNOTATION},
     events, faults, timely,
-    unit::{Change, Kind, Object, Unit},
+    unit::Unit,
 };
 use crate::{
     api::{API_VERSION, DagStatus, TezDag, TezSession, Time, compact},
     master::identity::Application,
     pods::{self, Blueprint},
-    rules::{self, Action, Call, Dag, Launch, Meta, PodState, Refusal, Session, Stamp, Why},
+    rules::{self, Action, Call, Change, Dag, Kind, Launch, Meta, Object, PodState, Refusal, Session, Stamp, Why},
     settings,
 };
 
@@ -44,7 +44,7 @@ impl Unit {
                 let old = self.session()?;
                 let new = decode::session(&self.write_status::<TezSession>(&old.meta, &status).await?);
                 self.publish::<TezSession>(&new.meta, events::of_session(&old.status, &new.status));
-                self.apply(Change::Put(Object::Session(new)));
+                self.world.apply(Change::Put(Object::Session(new)));
             }
             Action::WriteDag { name, status } => self.write_dag(&name, &status).await?,
             Action::StampDag { name, stamp } => self.stamp(&name, &stamp).await?,
@@ -52,7 +52,7 @@ impl Unit {
                 let meta = self.dag(&name)?.meta.clone();
                 // With its version, so that a revision raised in the last moment is not lost.
                 delete(&self.objects::<TezDag>(), &meta, Some(meta.version)).await?;
-                self.apply(Change::Gone { kind: Kind::Dag, name, uid: meta.uid });
+                self.world.apply(Change::Gone { kind: Kind::Dag, name, uid: meta.uid });
             }
             Action::CreateSession { dag } => self.create_session(&dag).await?,
             Action::DeleteSession => {
@@ -77,7 +77,7 @@ impl Unit {
             }
             Action::DeletePod { name } => {
                 let meta = self.world.pods.get(&name).context("no such pod")?.meta.clone();
-                self.pods_in_doubt = true;
+                self.world.pods_in_doubt = true;
                 delete(&self.pods(), &meta, None).await?;
             }
             Action::ShieldMaster(busy) => {
@@ -106,7 +106,7 @@ impl Unit {
         faults::crash_if(old.status.submission.is_some() && status.is_finished(), "before-result");
         let new = decode::dag(&self.write_status::<TezDag>(&old.meta, status).await?);
         self.publish::<TezDag>(&new.meta, events::of_dag(&old.status, &new));
-        self.apply(Change::Put(Object::Dag(new)));
+        self.world.apply(Change::Put(Object::Dag(new)));
         Ok(())
     }
 
@@ -151,14 +151,15 @@ impl Unit {
             "spec": compact(&dag.spec.as_ref().ok().and_then(|spec| spec.session.as_ref())),
         }))?;
         let created = timely(self.objects::<TezSession>().create(&PostParams::default(), &object)).await?;
-        self.apply(Change::Put(Object::Session(decode::session(&created))));
+        self.world.apply(Change::Put(Object::Session(decode::session(&created))));
         Ok(())
     }
 
     async fn create_pod(&mut self, pod: &Pod) -> Result<()> {
         // If the reply is lost, the pod may exist all the same.
-        let created =
-            timely(self.pods().create(&PostParams::default(), pod)).await.inspect_err(|_| self.pods_in_doubt = true)?;
+        let created = timely(self.pods().create(&PostParams::default(), pod))
+            .await
+            .inspect_err(|_| self.world.pods_in_doubt = true)?;
         self.put_pod(&created);
         self.equip(&created).await
     }
@@ -226,7 +227,7 @@ impl Unit {
     }
 
     fn put_pod(&mut self, pod: &Pod) {
-        pods::observe(pod).into_iter().for_each(|pod| self.apply(Change::Put(Object::Pod(pod))));
+        pods::observe(pod).into_iter().for_each(|pod| self.world.apply(Change::Put(Object::Pod(pod))));
     }
 
     fn blueprint<'a>(&'a self, launch: &'a Launch, application: &'a Application) -> Result<Blueprint<'a>> {

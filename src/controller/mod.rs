@@ -1,8 +1,6 @@
 //! The operator's process: it watches, lets the rules decide, and carries out what they say.
 //!
 //! Each session has a task of its own, so a slow master or a long queue delays no other session.
-// Changes pass through short queues, so their size does not matter.
-#![allow(clippy::large_enum_variant)]
 
 mod actions;
 mod decode;

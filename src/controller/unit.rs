@@ -12,37 +12,13 @@ use crate::{
     api::Time,
     master::{Connection, identity::Application},
     pods,
-    rules::{self, Action, Dag, Meta, PodState, Session, World},
+    rules::{self, Action, Change, PodState, World},
     settings::MASTER_PORT,
 };
 
 const RETRY: Duration = Duration::from_secs(1);
 /// After this many, the rules look again, in case something more urgent has come up.
 const ACTIONS_AT_ONCE: usize = 32;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
-    Session,
-    Dag,
-    Pod,
-}
-
-pub enum Object {
-    Session(Session),
-    Dag(Dag),
-    Pod(rules::Pod),
-}
-
-pub enum Change {
-    Put(Object),
-    Gone {
-        kind: Kind,
-        name: String,
-        uid: String,
-    },
-    /// The watch had a gap, in which a pod may have come and gone.
-    PodsMissed,
-}
 
 pub struct Unit {
     pub(super) context: Arc<Context>,
@@ -51,20 +27,7 @@ pub struct Unit {
     pub(super) connection: Option<Connection>,
     /// The UIDs of the pods whose companions are known to exist.
     pub(super) equipped: HashSet<String>,
-    pub(super) pods_in_doubt: bool,
-    /// The version of the last list of pods. Any older news of a pod is stale.
-    pods_listed_at: u64,
     changes: UnboundedReceiver<Change>,
-}
-
-impl Object {
-    pub fn meta(&self) -> &Meta {
-        match self {
-            Self::Session(session) => &session.meta,
-            Self::Dag(dag) => &dag.meta,
-            Self::Pod(pod) => &pod.meta,
-        }
-    }
 }
 
 impl Unit {
@@ -75,8 +38,6 @@ impl Unit {
             world: World { name: session.to_owned(), ..Default::default() },
             connection: None,
             equipped: HashSet::new(),
-            pods_in_doubt: false,
-            pods_listed_at: 0,
             changes,
         }
     }
@@ -92,7 +53,7 @@ impl Unit {
                 }
             };
             tokio::select! {
-                change = self.changes.recv() => change.into_iter().for_each(|change| self.apply(change)),
+                change = self.changes.recv() => change.into_iter().for_each(|change| self.world.apply(change)),
                 () = link_changed => {}
                 () = tokio::time::sleep(pause) => {}
             }
@@ -103,7 +64,7 @@ impl Unit {
     fn take_changes(&mut self) -> bool {
         loop {
             match self.changes.try_recv() {
-                Ok(change) => self.apply(change),
+                Ok(change) => self.world.apply(change),
                 Err(error) => return error == TryRecvError::Empty,
             }
         }
@@ -113,7 +74,7 @@ impl Unit {
     async fn pass(&mut self) -> Duration {
         self.follow_master();
         let mut decision = rules::decide(&self.world, Time::now());
-        if self.pods_in_doubt || decision.needs_fresh_pods {
+        if self.world.pods_in_doubt || decision.needs_fresh_pods {
             if let Err(error) = self.list_pods().await {
                 tracing::warn!(%error, "could not list the pods");
                 return RETRY;
@@ -181,46 +142,14 @@ impl Unit {
 
     async fn list_pods(&mut self) -> kube::Result<()> {
         // A DAG can name a session that no label could hold, and so no pod belongs to.
-        if self.world.session.is_some() || !self.world.pods.is_empty() {
-            let selector = ListParams::default().labels(&format!("{}={}", pods::SESSION_LABEL, self.world.name));
-            let list = timely(self.pods().list(&selector)).await?;
-            self.world.pods = list.iter().filter_map(pods::observe).map(|pod| (pod.meta.name.clone(), pod)).collect();
-            self.pods_listed_at =
-                list.metadata.resource_version.and_then(|version| version.parse().ok()).unwrap_or_default();
+        if self.world.session.is_none() && self.world.pods.is_empty() {
+            self.world.pods_in_doubt = false;
+            return Ok(());
         }
-        self.pods_in_doubt = false;
+        let selector = ListParams::default().labels(&format!("{}={}", pods::SESSION_LABEL, self.world.name));
+        let list = timely(self.pods().list(&selector)).await?;
+        let version = list.metadata.resource_version.as_ref().and_then(|version| version.parse().ok());
+        self.world.replace_pods(list.iter().filter_map(pods::observe), version.unwrap_or_default());
         Ok(())
-    }
-
-    pub(super) fn apply(&mut self, change: Change) {
-        let world = &mut self.world;
-        let is_news = |new: &Meta, old: Option<&Meta>| old.is_none_or(|old| new.version > old.version);
-        match change {
-            Change::Put(Object::Session(new)) if is_news(&new.meta, world.session.as_ref().map(|old| &old.meta)) => {
-                world.session = Some(new);
-            }
-            Change::Put(Object::Dag(new))
-                if is_news(&new.meta, world.dags.get(&new.meta.name).map(|old| &old.meta)) =>
-            {
-                world.dags.insert(new.meta.name.clone(), new);
-            }
-            Change::Put(Object::Pod(new))
-                if new.meta.version > self.pods_listed_at
-                    && is_news(&new.meta, world.pods.get(&new.meta.name).map(|old| &old.meta)) =>
-            {
-                world.pods.insert(new.meta.name.clone(), new);
-            }
-            Change::Put(_) => {}
-            Change::Gone { kind: Kind::Session, uid, .. } => {
-                _ = world.session.take_if(|session| session.meta.uid == uid)
-            }
-            Change::Gone { kind: Kind::Dag, name, uid } => {
-                if world.dags.get(&name).is_some_and(|dag| dag.meta.uid == uid) {
-                    world.dags.remove(&name);
-                }
-            }
-            Change::Gone { kind: Kind::Pod, uid, .. } => world.pods.retain(|_, pod| pod.meta.uid != uid),
-            Change::PodsMissed => self.pods_in_doubt |= !world.pods.is_empty(),
-        }
     }
 }

@@ -16,18 +16,17 @@ use kube::{
 use serde::de::DeserializeOwned;
 use tokio::{sync::mpsc, task::JoinSet};
 
-use super::{
-    Context, decode, faults,
-    unit::{Change, Kind, Object, Unit},
-};
+use super::{Context, decode, faults, unit::Unit};
 use crate::{
     api::{TezDag, TezSession},
     pods,
+    rules::{Change, Kind, Object},
 };
 
 /// A namespace and a name.
 type Key = (String, String);
 
+#[allow(clippy::large_enum_variant)] // Nearly all are the large one.
 enum News {
     ListBegins,
     ListEnds,

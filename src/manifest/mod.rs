@@ -125,6 +125,3 @@ fn check_name(name: &str, longest: usize) -> Result<(), String> {
         Err(format!("`{name}` must be 1 to {longest} lower-case letters, digits, dashes and dots"))
     }
 }
-
-#[cfg(test)]
-mod tests;

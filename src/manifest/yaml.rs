@@ -30,6 +30,29 @@ pub fn child(path: &str, name: &str) -> String {
 
 /// The objects in a file, with empty documents dropped and each `List` opened. An error comes with its line.
 pub fn documents(bytes: &[u8]) -> Result<Vec<(Value, Lines)>, (u64, String)> {
+    let (mut objects, mut lines_before) = (Vec::new(), 0);
+    for piece in json_values(bytes).unwrap_or(vec![bytes]) {
+        for (value, mut lines) in yaml_documents(piece).map_err(|(line, text)| (line + lines_before, text))? {
+            lines.0.values_mut().for_each(|line| *line += lines_before);
+            objects.push((value, lines));
+        }
+        lines_before += piece.iter().filter(|byte| **byte == b'\n').count() as u64;
+    }
+    Ok(objects)
+}
+
+/// JSON values one after another, as `jq` writes them. Together they are not YAML, but kubectl takes them.
+fn json_values(bytes: &[u8]) -> Option<Vec<&[u8]>> {
+    let mut values = serde_json::Deserializer::from_slice(bytes).into_iter::<Map<String, Value>>();
+    let (mut pieces, mut start) = (Vec::new(), 0);
+    while values.next().transpose().ok()?.is_some() {
+        pieces.push(&bytes[start..values.byte_offset()]);
+        start = values.byte_offset();
+    }
+    Some(pieces)
+}
+
+fn yaml_documents(bytes: &[u8]) -> Result<Vec<(Value, Lines)>, (u64, String)> {
     // kubectl reads YAML 1.1, where 0755 is octal.
     let options = serde_saphyr::options! {
         legacy_octal_numbers: true,

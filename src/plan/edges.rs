@@ -85,11 +85,12 @@ impl Compiler<'_> {
             let default = format!("{LIBRARY}.partitioner.{partitioner}Partitioner");
             config.entry("tez.runtime.partitioner.class".into()).or_insert(default);
         }
-        let payload = config_bytes(config);
+        let of_writer = config_bytes(config.clone());
+        config.remove("tez.runtime.partitioner.class");
         tez::Edge {
             movement: if manager.is_some() { tez::Movement::Custom } else { movement }.into(),
-            output: Some(entity(&format!("{LIBRARY}.output.{output}KVOutput"), Some(payload.clone()))),
-            input: Some(entity(&format!("{LIBRARY}.input.{input}KVInput"), Some(payload))),
+            output: Some(entity(&format!("{LIBRARY}.output.{output}KVOutput"), Some(of_writer))),
+            input: Some(entity(&format!("{LIBRARY}.input.{input}KVInput"), Some(config_bytes(config)))),
             manager,
             ..Default::default()
         }

@@ -64,9 +64,9 @@ impl Compiler<'_> {
             }
             (None, Some(fair), None, None, None) => {
                 let routing = fair.routing.map(|routing| match routing {
-                    FairRouting::None => "none".to_owned(),
-                    FairRouting::ReduceParallelism => "reduce_parallelism".to_owned(),
-                    FairRouting::FairParallelism => "fair_parallelism".to_owned(),
+                    FairRouting::None => "NONE".to_owned(),
+                    FairRouting::ReduceParallelism => "REDUCE_PARALLELISM".to_owned(),
+                    FairRouting::FairParallelism => "FAIR_PARALLELISM".to_owned(),
                 });
                 let own = [("enable.auto-parallel", routing)];
                 let config =

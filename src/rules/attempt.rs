@@ -124,8 +124,12 @@ impl Rules<'_> {
             (_, Some(stop)) => return end_as(life, stop),
             (Some(Exit::InOrder { .. }), None) if !recovery::has_begun(submission) => return requeue(life),
             (Some(Exit::InOrder { reason }), None) => format!("the master stopped ({reason})"),
-            (Some(Exit::Failed { cause }), None) => format!("the master ended ({cause})"),
-            (None, None) => "the master pod was deleted or evicted".to_owned(),
+            (Some(Exit::Failed { cause }), None)
+                if self.world.master().is_some_and(|pod| pod.meta.deleted.is_none()) =>
+            {
+                format!("the master ended ({cause})")
+            }
+            (_, None) => "the master pod was deleted or evicted".to_owned(),
         };
         recovery::lose_master(life, submission, &cause);
     }

@@ -7,6 +7,7 @@
 //! successful writes in the next snapshot.
 
 mod attempt;
+mod changes;
 mod conditions;
 mod dag;
 pub mod diagnostics;
@@ -20,6 +21,7 @@ mod world;
 
 use std::sync::Arc;
 
+pub use changes::{Change, Kind, Object};
 use jiff::SignedDuration;
 pub use world::*;
 

@@ -16,6 +16,10 @@ pub struct World {
     pub session: Option<Session>,
     pub dags: BTreeMap<String, Dag>,
     pub pods: BTreeMap<String, Pod>,
+    /// The version of the last list of pods.
+    pub pods_listed_at: u64,
+    /// Whether the pods must be listed before the next decision.
+    pub pods_in_doubt: bool,
     /// To the current master or, if that has gone, the last one.
     pub link: Option<Link>,
     /// Why the API server last refused to create something.
@@ -155,6 +159,7 @@ impl Exit {
     pub fn of(code: i32, log: &str) -> Self {
         match log.trim().strip_prefix("Stopped: ") {
             Some(reason) if code == 0 => Self::InOrder { reason: reason.to_owned() },
+            _ if code > 128 => Self::Failed { cause: format!("it was ended by signal {}", code - 128) },
             _ => Self::Failed { cause: format!("exit code {code}: {}", super::diagnostics::last_words(log)) },
         }
     }

@@ -1,13 +1,13 @@
 //! Reaches below Kubernetes, into the dev cluster's own processes and networks.
 
-use std::process::Command;
+use std::{collections::BTreeSet, process::Command};
 
 use kube::api::ListParams;
 use serde_json::Value;
 
 use crate::{
     space::{Space, kubectl, list_in, text},
-    support::{project, run, until},
+    support::{attempt, project, until},
 };
 
 pub const OPERATOR: &str = "tez-operator";
@@ -15,13 +15,21 @@ pub const OPERATOR: &str = "tez-operator";
 /// Runs a script with the helpers of deploy/dev/env.sh.
 #[track_caller]
 pub fn dev(script: &str) -> String {
-    run(Command::new("bash").args(["-ec", &format!(". deploy/dev/env.sh; {script}")]).current_dir(project("")))
+    try_dev(script).unwrap_or_else(|output| panic!("{script}: {output}"))
+}
+
+fn try_dev(script: &str) -> Result<String, String> {
+    attempt(Command::new("bash").args(["-ec", &format!(". deploy/dev/env.sh; {script}")]).current_dir(project("")))
 }
 
 /// Signals a pod's first process from outside, since it cannot be stopped or killed from within.
 pub fn signal(pod: &Value, signal: &str) {
+    try_signal(pod, signal).unwrap();
+}
+
+pub fn try_signal(pod: &Value, signal: &str) -> Result<String, String> {
     let id = text(&pod["status"]["containerStatuses"][0]["containerID"]).trim_start_matches("containerd://");
-    dev(&format!("on_node {} ctr -n k8s.io tasks kill --signal SIG{signal} {id}", text(&pod["spec"]["nodeName"])));
+    try_dev(&format!("on_node {} ctr -n k8s.io tasks kill --signal SIG{signal} {id}", text(&pod["spec"]["nodeName"])))
 }
 
 /// Undoes a fault even if the test fails.
@@ -87,6 +95,12 @@ pub fn upgrade_script(values: &str) -> String {
 impl Space {
     pub fn pod(&self, name: &str) -> Value {
         self.get("pods", name)
+    }
+
+    /// The ids of the processes whose program matches.
+    pub fn processes(&self, pod: &str, programs: &str) -> BTreeSet<u64> {
+        let script = format!("set -o pipefail; ps -o pid,args | awk '$2 ~ /({programs})$/ {{print $1}}'");
+        self.shell(pod, &script).lines().map(|id| id.parse().unwrap()).collect()
     }
 
     /// The pod in which a probe's record was made.

@@ -9,6 +9,7 @@ mod pod_faults;
 mod security;
 mod sessions;
 mod shuffle;
+mod soak;
 mod space;
 mod spine;
 mod storage;

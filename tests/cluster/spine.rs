@@ -9,6 +9,7 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
+    machine,
     space::{Space, condition, text},
     support::{assert_has, counts_in, examples, features, seeded_text, wait},
 };
@@ -36,6 +37,24 @@ fn the_example_manifests_count_words_as_they_are() {
     let table = space.kubectl(&["get", "tezsessions,tezdags"]).split_whitespace().collect::<Vec<_>>().join(" ");
     assert_has(table, &["PHASE REASON WORKERS DAG", "analytics READY 2", "wordcount Succeeded 8/8 analytics"]);
     wait("the events are there", || space.list("events").iter().any(|event| event["reason"] == "Succeeded"));
+}
+
+#[test]
+#[ignore = "slow: needs deploy/dev/release-image.sh"]
+fn the_release_image_counts_words_and_has_no_fault_points() {
+    let space = Space::new();
+    let expected = seeded_text(&space.join("input"), 8);
+    space.apply(&[
+        space.session(json!({"image": "localhost/tez-operator:release"})),
+        features::wordcount("d", json!({})),
+    ]);
+    space.succeeds("d");
+    assert_eq!(counts_in(&space.join("counts")), expected);
+    let search = "strings /usr/local/bin/tez-operator | awk '/tmp.faults/ {n++} END {print (n > 0)}'";
+    assert_eq!(
+        [space.shell("s-worker-1", search), machine::in_operator(&machine::leader(), search).unwrap()],
+        ["0\n", "1\n"]
+    );
 }
 
 #[test]

@@ -169,9 +169,12 @@ impl Folder {
 
     /// The records of a DAG's task attempts, oldest first. The stage is `started` or `done`.
     pub fn records(&self, stage: &str, dag: &str) -> Vec<Value> {
+        self.all_records(stage).into_iter().filter(|record| record["dag"] == dag).collect()
+    }
+
+    pub fn all_records(&self, stage: &str) -> Vec<Value> {
         let read = |name| serde_json::from_slice::<Value>(&fs::read(self.join(stage).join(name)).unwrap()).unwrap();
-        let mut records: Vec<Value> =
-            names_in(self.join(stage)).into_iter().map(read).filter(|it| it["dag"] == dag).collect();
+        let mut records: Vec<Value> = names_in(self.join(stage)).into_iter().map(read).collect();
         records.sort_by_key(|record| record["time"].as_u64());
         records
     }

@@ -949,6 +949,15 @@ spec:
                     maximum: 10000.0
                     minimum: 0.0
                     type: integer
+                  recovery:
+                    description: "Lets a new master continue the DAG of a lost one, without redoing committed work. Default: off."
+                    properties:
+                      directory:
+                        description: "Where Tez keeps its log: a path or URI on HDFS or on a shared volume. An object store is refused."
+                        type: string
+                    required:
+                    - directory
+                    type: object
                   secretConfig:
                     additionalProperties:
                       properties:
@@ -1222,6 +1231,30 @@ spec:
                   masterUid:
                     description: The UID of the only master pod that may run it.
                     type: string
+                  recovery:
+                    description: Set if another master could continue it.
+                    properties:
+                      applicationId:
+                        description: The application whose recovery log holds it.
+                        type: string
+                      losses:
+                        description: How many masters it has lost.
+                        format: int32
+                        minimum: 0.0
+                        type: integer
+                      master:
+                        description: The number of its master within that application.
+                        format: int32
+                        type: integer
+                      waiting:
+                        description: Whether it waits for that master, since the one in `masterUid` is gone.
+                        type: boolean
+                    required:
+                    - applicationId
+                    - losses
+                    - master
+                    - waiting
+                    type: object
                   stop:
                     description: Set once the attempt is being ended.
                     properties:

@@ -109,6 +109,15 @@ spec:
                 maximum: 10000.0
                 minimum: 0.0
                 type: integer
+              recovery:
+                description: "Lets a new master continue the DAG of a lost one, without redoing committed work. Default: off."
+                properties:
+                  directory:
+                    description: "Where Tez keeps its log: a path or URI on HDFS or on a shared volume. An object store is refused."
+                    type: string
+                required:
+                - directory
+                type: object
               secretConfig:
                 additionalProperties:
                   properties:

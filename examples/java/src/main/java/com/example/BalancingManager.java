@@ -57,7 +57,8 @@ public final class BalancingManager extends VertexManagerPlugin {
       context.vertexReconfigurationPlanned();
     }
     unfinished.addAll(context.getInputVertexEdgeProperties().keySet());
-    List.copyOf(unfinished).forEach(name -> context.registerForVertexStateUpdates(name, EnumSet.of(VertexState.SUCCEEDED)));
+    List.copyOf(unfinished)
+        .forEach(name -> context.registerForVertexStateUpdates(name, EnumSet.of(VertexState.SUCCEEDED)));
   }
 
   @Override
@@ -71,7 +72,8 @@ public final class BalancingManager extends VertexManagerPlugin {
         hints = tasks.getLocationHint().getTaskLocationHints();
       }
     }
-    Map<String, InputSpecUpdate> oneSplitEach = Map.of(input, InputSpecUpdate.getDefaultSinglePhysicalInputSpecUpdate());
+    Map<String, InputSpecUpdate> oneSplitEach =
+        Map.of(input, InputSpecUpdate.getDefaultSinglePhysicalInputSpecUpdate());
     Map<String, EdgeProperty> edges = context.getInputVertexEdgeProperties();
     if (edges.isEmpty()) {
       context.reconfigureVertex(oneSplitEach, VertexLocationHint.create(hints), splits.size());
@@ -112,7 +114,8 @@ public final class BalancingManager extends VertexManagerPlugin {
       resize();
     }
     int tasks = context.getVertexNumTasks(context.getVertexName());
-    LOG.info("{}: tasks={} in={} out={} groups={} sessionMb={} taskMb={} workers={} attempt={}", context.getVertexName(),
+    LOG.info("{}: tasks={} in={} out={} groups={} sessionMb={} taskMb={} workers={} attempt={}",
+        context.getVertexName(),
         tasks, movements(context.getInputVertexEdgeProperties()), movements(context.getOutputVertexEdgeProperties()),
         context.getInputVertexGroups(), context.getTotalAvailableResource().getMemorySize(),
         context.getVertexTaskResource().getMemorySize(), context.getNumClusterNodes(), context.getDAGAttemptNumber());

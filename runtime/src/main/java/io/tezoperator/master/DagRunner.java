@@ -9,6 +9,7 @@ import io.tezoperator.submit.FileStore;
 import io.tezoperator.submit.MasterClassPath;
 import io.tezoperator.submit.Refusal;
 import io.tezoperator.submit.Submission;
+import io.tezoperator.task.Secrets;
 import java.io.IOException;
 import java.security.PrivilegedAction;
 import java.util.concurrent.CompletableFuture;
@@ -41,7 +42,7 @@ final class DagRunner {
   private static final long KILL_CHECK_MILLIS = 100;
   private static final int DIAGNOSTICS_LIMIT = 64 * 1024;
 
-  record Parts(MasterConfig config, Configuration conf, Settings settings, Ledger ledger, TezMaster tez,
+  record Parts(MasterConfig config, Configuration conf, Ledger ledger, TezMaster tez,
       WorkerPool pool, FileStore store, MasterClassPath classPath, RecoveryLog recovery,
       AtomicReference<String> trouble) {}
 
@@ -103,7 +104,7 @@ final class DagRunner {
     } catch (IOException e) {
       LOG.warn("Could not clean up after run {}", request.getKey(), e);
     }
-    String diagnostics = parts.settings().redact(run.getDiagnostics());
+    String diagnostics = Secrets.redact(run.getDiagnostics());
     run.setDiagnostics(diagnostics.substring(0, Math.min(diagnostics.length(), DIAGNOSTICS_LIMIT)));
     LOG.info("Run {} ended: {}", request.getKey(), run.getOutcome());
     ledger.finish(withTrouble(run), thenStop);
@@ -226,6 +227,6 @@ final class DagRunner {
   }
 
   private Run withTrouble(Run.Builder run) {
-    return run.setTrouble(parts.settings().redact(parts.trouble().get())).build();
+    return run.setTrouble(Secrets.redact(parts.trouble().get())).build();
   }
 }

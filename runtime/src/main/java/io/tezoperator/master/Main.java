@@ -17,6 +17,7 @@ import io.tezoperator.submit.MasterClassPath;
 import io.tezoperator.submit.Refusal;
 import io.tezoperator.submit.Submission;
 import io.tezoperator.submit.TaskDefaults;
+import io.tezoperator.task.Secrets;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -84,7 +85,7 @@ public final class Main {
   static void exit(MasterConfig config, int code, String message) {
     LOG.info(message);
     try {
-      Files.writeString(Path.of(config.getTerminationLog()), message);
+      Files.writeString(Path.of(config.getTerminationLog()), Secrets.redact(message));
     } catch (IOException e) {
       LOG.warn("Could not leave the reason for ending", e);
     }
@@ -147,7 +148,7 @@ public final class Main {
 
     MasterClassPath classPath = new MasterClassPath(store, Path.of("").toAbsolutePath());
     DagRunner runner = new DagRunner(
-        new DagRunner.Parts(config, conf, settings, ledger, tez, pool, store, classPath, recovery, trouble));
+        new DagRunner.Parts(config, conf, ledger, tez, pool, store, classPath, recovery, trouble));
     SecureServer secure = new SecureServer();
     MasterService service = new MasterService(ledger, runner, allocator, changes, secure);
     daemon("Publisher", service::publish);

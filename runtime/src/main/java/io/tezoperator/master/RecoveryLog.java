@@ -39,6 +39,7 @@ final class RecoveryLog {
       requireFlushing(config);
     }
     conf.set(TezConfiguration.TEZ_AM_STAGING_DIR, folder.toString());
+    conf.set(TezConfiguration.TEZ_AM_RECOVERY_SERVICE_CLASS, RecoveryFilter.class.getName());
   }
 
   private void requireFlushing(MasterConfig config) throws IOException, Refusal {

@@ -19,7 +19,7 @@ final class Reports {
 
   static void progress(DAG dag, Run.Builder run) {
     run.setDagId(dag.getID().toString()).clearVertices();
-    dag.getVertices().values().stream().sorted(Comparator.comparing(Vertex::getVertexId)).forEach(vertex -> {
+    dag.getVertices().values().stream().sorted(Comparator.comparing(it -> it.getVertexId().getId())).forEach(vertex -> {
       Progress tasks = vertex.getVertexProgress();
       run.addVertices(VertexProgress.newBuilder().setName(vertex.getName()).setState(vertex.getState().name())
           .setTotal(tasks.getTotalTaskCount()).setSucceeded(tasks.getSucceededTaskCount())

@@ -2,10 +2,10 @@ package io.tezoperator.master;
 
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.submit.Refusal;
+import io.tezoperator.task.Secrets;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -19,11 +19,8 @@ final class Settings {
   /** Later ones win, as in Tez. */
   private static final List<String> SITE_FILES =
       List.of("core-site.xml", "hdfs-site.xml", "mapred-site.xml", "tez-site.xml");
-  /** Hiding a shorter value, such as "true", would garble messages and protect nothing. */
-  private static final int SHORTEST_SECRET = 5;
 
   private final Map<String, String> values = new TreeMap<>();
-  private final List<String> secrets = new ArrayList<>();
 
   Settings(MasterConfig config) throws IOException, Refusal {
     values.putAll(config.getDefaultsMap());
@@ -35,13 +32,11 @@ final class Settings {
       // A Secret made from a file or by echo ends in a line break that is no part of the value.
       String value = Files.readString(Path.of(secret.getValue())).replaceFirst("[\r\n]+\\z", "");
       // Sinks get a copy of the settings, which reaches the recovery log. So they hold only a reference.
-      String variable = "tez-operator.secret." + Path.of(secret.getValue()).getFileName();
+      String variable = Secrets.PREFIX + Path.of(secret.getValue()).getFileName();
       values.put(secret.getKey(), "${" + variable + "}");
       values.put(variable, value);
       System.setProperty(variable, value);
-      if (value.length() >= SHORTEST_SECRET) {
-        secrets.add(value);
-      }
+      Secrets.hide(value);
     }
     values.putAll(config.getOwnedMap());
   }
@@ -82,13 +77,5 @@ final class Settings {
     ConfigurationProto.Builder proto = ConfigurationProto.newBuilder();
     TezUtils.populateConfProtoFromEntries(values.entrySet(), proto);
     return proto.build().toByteArray();
-  }
-
-  String redact(String text) {
-    String safe = text;
-    for (String secret : secrets) {
-      safe = safe.replace(secret, "[secret]");
-    }
-    return safe;
   }
 }

@@ -1,6 +1,7 @@
 package io.tezoperator.seam;
 
 import java.util.List;
+import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.Priority;
 import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.tez.dag.app.rm.DagAwareYarnTaskScheduler;
@@ -21,5 +22,12 @@ public final class PodScheduler extends DagAwareYarnTaskScheduler {
     List<String> workers = hosts == null ? List.of() : InProcessYarn.pool().addressesAt(List.of(hosts));
     super.allocateTask(task, capability, workers.isEmpty() ? null : workers.toArray(new String[0]), null, priority,
         signature, cookie);
+  }
+
+  /** Tez would put the task into that very JVM, whatever its size and files. The same worker is near enough. */
+  @Override
+  public void allocateTask(Object task, Resource capability, ContainerId near, Priority priority, Object signature,
+      Object cookie) {
+    allocateTask(task, capability, InProcessYarn.pool().addressOf(near), null, priority, signature, cookie);
   }
 }

@@ -229,6 +229,12 @@ public final class WorkerPool {
         .map(Hello::getAddress).toList();
   }
 
+  /** Empty if that container has gone. */
+  synchronized String[] addressOf(ContainerId container) {
+    return Stream.ofNullable(containers.get(container)).map(jvm -> jvm.worker.hello.getAddress())
+        .toArray(String[]::new);
+  }
+
   void changed() {
     onChange.run();
     notifyAll();

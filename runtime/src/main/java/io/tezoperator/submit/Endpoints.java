@@ -25,6 +25,7 @@ record Endpoints(ClassCheck classes, PathGuard guard, Configuration vertexConf, 
   private static final String INPUT_FORMAT = "mapreduce.job.inputformat.class";
   private static final String OUTPUT_FORMAT = "mapreduce.job.outputformat.class";
   private static final String OUTPUT_FOLDER = "mapreduce.output.fileoutputformat.outputdir";
+  private static final String COMMIT_ALGORITHM = "mapreduce.fileoutputcommitter.algorithm.version";
   private static final Pattern COMMIT_SETTING = Pattern.compile(
       "(fs|dfs|hadoop|io|ipc|mapreduce\\.(fileoutputcommitter|outputcommitter))\\..*");
 
@@ -73,6 +74,10 @@ record Endpoints(ClassCheck classes, PathGuard guard, Configuration vertexConf, 
     if (folder != null) {
       Configuration conf = Payloads.overlay(vertexConf, settings);
       Path path = guard.sink(field + ".path", new Path(folder), conf);
+      // It looks for finished tasks only in the folder of the master just before, and passes over what is missing.
+      if (conf.getBoolean("tez.dag.recovery.enabled", false) && conf.getInt(COMMIT_ALGORITHM, 2) == 1) {
+        throw new Refusal("UnsafeSink", field + ": with the session's recovery, " + COMMIT_ALGORITHM + " must be 2");
+      }
       boolean stockCommitter = sink.getControllerDescriptor().getClassName().equals(MROutputCommitter.class.getName());
       if (stockCommitter && path.toUri().getScheme().equals("s3a")
           && !settings.getBoolean("mapred.reducer.new-api", false)) {

@@ -10,7 +10,6 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.security.DigestInputStream;
 import java.security.MessageDigest;
-import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.HexFormat;
 import java.util.List;
@@ -22,7 +21,6 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 import org.apache.commons.codec.digest.DigestUtils;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.fs.FileUtil;
 
 /** The master's copies of the files that tasks need, by digest. Workers fetch them from here. */
 public final class FileStore {
@@ -51,33 +49,9 @@ public final class FileStore {
     org.apache.hadoop.fs.Path source = new org.apache.hadoop.fs.Path(ref.getPath());
     try (InputStream content = source.getFileSystem(conf).open(source)) {
       TaskFile file = add(ref.getName(), content);
-      return ref.getArchive() ? unpack(file, source.getName().toLowerCase(Locale.ROOT)) : List.of(file);
+      return ref.getArchive() ? Archives.unpack(this, file, source.getName().toLowerCase(Locale.ROOT)) : List.of(file);
     } catch (IOException e) {
       throw new Refusal("FileNotReadable", "files: cannot read " + ref.getPath() + ": " + e.getMessage());
-    }
-  }
-
-  private List<TaskFile> unpack(TaskFile archive, String sourceName) throws IOException {
-    Path tree = Files.createTempDirectory(folder.getParent(), "unpacked").toRealPath();
-    try (InputStream content = Files.newInputStream(pathOf(archive))) {
-      if (sourceName.endsWith(".zip") || sourceName.endsWith(".jar")) {
-        FileUtil.unZip(pathOf(archive).toFile(), tree.toFile());
-      } else {
-        FileUtil.unTar(content, tree.toFile(), sourceName.endsWith("gz"));
-      }
-      List<TaskFile> files = new ArrayList<>();
-      try (Stream<Path> entries = Files.walk(tree)) {
-        for (Path entry : entries.filter(Files::isRegularFile).sorted().toList()) {
-          try (InputStream member = Files.newInputStream(entry)) {
-            files.add(add(archive.getPath() + "/" + tree.relativize(entry), member));
-          }
-        }
-      }
-      return files;
-    } catch (InterruptedException | java.util.concurrent.ExecutionException e) {
-      throw new IOException("it could not be unpacked", e);
-    } finally {
-      FileUtil.fullyDelete(tree.toFile());
     }
   }
 

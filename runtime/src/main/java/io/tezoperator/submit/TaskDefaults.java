@@ -4,6 +4,7 @@ import io.tezoperator.seam.TaskScripts;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
+import org.apache.commons.codec.digest.DigestUtils;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.tez.client.TezClientUtils;
@@ -46,6 +47,9 @@ public final class TaskDefaults {
   /** The files leave the plan: a reused JVM would download additions itself, past the worker's cache. */
   static void setFiles(PlanTaskConfiguration.Builder tasks, String fileSet) {
     tasks.clearLocalResource().addEnvironmentSetting(pair(TaskScripts.FILE_SET, fileSet));
+    // Tez would reuse a JVM that is too small, or that has another vertex's variables besides.
+    String exactly = tasks.getMemoryMb() + " " + tasks.getJavaOpts() + " " + environmentOf(tasks);
+    tasks.addEnvironmentSetting(pair("TEZ_OPERATOR_SIGNATURE", DigestUtils.sha256Hex(exactly)));
   }
 
   public static Map<String, String> environmentOf(PlanTaskConfiguration.Builder tasks) {

@@ -1,5 +1,7 @@
 package io.tezoperator.task;
 
+import java.io.FilterWriter;
+import java.io.IOException;
 import org.apache.tez.common.TezContainerLogAppender;
 
 /** Logs to standard error. Tez expects this type, and asks it for a new file for every task. */
@@ -7,7 +9,12 @@ public final class ConsoleLog extends TezContainerLogAppender {
   @Override
   public synchronized void activateOptions() {
     if (qw == null) {
-      setWriter(createWriter(System.err));
+      setWriter(new FilterWriter(createWriter(System.err)) {
+        @Override
+        public void write(String text) throws IOException {
+          out.write(Secrets.redact(text));
+        }
+      });
     }
   }
 }

@@ -4,6 +4,7 @@ import io.tezoperator.proto.TaskAssignment;
 import java.io.DataInputStream;
 import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.tez.common.TezUtilsInternal;
 import org.apache.tez.runtime.task.TezChild;
 
 /** Starts Tez's own task loop once the master assigns this JVM, which may be long after it started. */
@@ -14,6 +15,8 @@ public final class TaskMain {
     // Hadoop's own login fails for a uid that has no passwd entry.
     UserGroupInformation user = UserGroupInformation.createRemoteUser(System.getenv("USER"));
     UserGroupInformation.setLoginUser(user);
+    TezUtilsInternal.readUserSpecifiedTezConfiguration(".").getConfKeyValuesList().stream()
+        .filter(setting -> setting.getKey().startsWith(Secrets.PREFIX)).forEach(it -> Secrets.hide(it.getValue()));
     Class.forName(TezChild.class.getName());
 
     TaskAssignment assignment = TaskAssignment.parseFrom(System.in);

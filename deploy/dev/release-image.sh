@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Builds every stage of deploy/Containerfile, and gives the nodes the result as localhost/tez-operator:release.
+# The two builder images are empty shells, into which this machine's own compilers are mounted.
+set -euo pipefail
+# shellcheck source=deploy/dev/env.sh
+. "$(dirname "$0")/env.sh"
+cargo_home=${CARGO_HOME:-$HOME/.cargo} sysroot=$(rustc --print sysroot)
+
+shell=$(mktemp -d)
+trap 'rm -rf "$shell"' EXIT
+mkdir -m 1777 "$shell/tmp"
+for folder in bin lib lib64 sbin; do ln -s "usr/$folder" "$shell/$folder"; done
+container=$(images from scratch)
+images add -q "$container" "$shell" / >/dev/null
+images config --env "PATH=$sysroot/bin:$PATH" --env "HOME=$HOME" --env "CARGO_HOME=$cargo_home" \
+  --env CARGO_NET_OFFLINE=true "$container"
+images commit -q --rm "$container" localhost/builder:dev >/dev/null
+
+mounts=()
+for folder in /usr /etc/alternatives /etc/java-* /etc/maven "$sysroot" "$cargo_home" "$HOME/.m2"; do
+  [ ! -d "$folder" ] || mounts+=(--volume "$folder:$folder:O")
+done
+images build -q --pull-never --isolation chroot "${mounts[@]}" -f "$ROOT/deploy/Containerfile" -t "$IMAGE:release" \
+  --build-arg RUST_IMAGE=localhost/builder:dev --build-arg MAVEN_IMAGE=localhost/builder:dev \
+  --build-arg JRE_IMAGE=localhost/jre:dev "$ROOT"
+import_image "$IMAGE:release"

@@ -1,0 +1,75 @@
+package io.tezoperator.master;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import io.tezoperator.master.Ledger.Admission;
+import io.tezoperator.proto.MasterState;
+import io.tezoperator.proto.Outcome;
+import io.tezoperator.proto.Run;
+import io.tezoperator.proto.Snapshot;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+class LedgerTest {
+  private final AtomicLong clock = new AtomicLong();
+  private final Ledger ledger = new Ledger(clock::get, () -> {});
+
+  @BeforeEach
+  void start() {
+    ledger.ready();
+  }
+
+  private static Run run(String key, Outcome outcome) {
+    return Run.newBuilder().setKey(key).setOutcome(outcome).build();
+  }
+
+  private Snapshot snapshot() {
+    Snapshot.Builder snapshot = Snapshot.newBuilder();
+    ledger.describe(snapshot);
+    return snapshot.build();
+  }
+
+  @Test
+  void aKeyRunsOnceEvenAfterItsResultIsAcknowledged() {
+    assertEquals(Admission.ACCEPTED, ledger.admit("a"));
+    assertEquals(Admission.SEEN, ledger.admit("a"));
+    assertEquals(Admission.BUSY, ledger.admit("b"));
+    ledger.finish(run("a", Outcome.OUTCOME_SUCCEEDED), null);
+    assertEquals(List.of(run("a", Outcome.OUTCOME_SUCCEEDED)), snapshot().getRunsList());
+    ledger.acknowledge("a");
+    assertEquals(Admission.SEEN, ledger.admit("a"));
+    assertEquals(Admission.ACCEPTED, ledger.admit("b"));
+  }
+
+  @Test
+  void aKillThatOvertakesItsSubmitStillHolds() {
+    assertFalse(ledger.kill("a", Outcome.OUTCOME_KILLED));
+    assertEquals(Admission.SEEN, ledger.admit("a"));
+    assertEquals(List.of(run("a", Outcome.OUTCOME_KILLED)), snapshot().getRunsList());
+  }
+
+  @Test
+  void aWithdrawalLeavesARunThatHasBegun() {
+    ledger.admit("a");
+    ledger.forestall("a", Outcome.OUTCOME_WITHDRAWN);
+    assertEquals(List.of(run("a", Outcome.OUTCOME_NONE)), snapshot().getRunsList());
+  }
+
+  @Test
+  void aSubmitAndAStopNeverBothWin() throws InterruptedException {
+    ledger.admit("a");
+    ledger.stopIfIdle("Suspended");
+    ledger.finish(run("a", Outcome.OUTCOME_FAILED), null);
+    assertEquals(MasterState.MASTER_STATE_READY, snapshot().getState());
+    clock.set(5_000);
+    assertEquals("IdleTimeout", ledger.awaitStop(5_000L));
+    assertEquals(Admission.BUSY, ledger.admit("b"));
+    assertFalse(ledger.awaitAcknowledged(0));
+    ledger.acknowledge("a");
+    assertTrue(ledger.awaitAcknowledged(0));
+  }
+}

@@ -1,0 +1,78 @@
+package io.tezoperator.submit;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import io.tezoperator.proto.MasterConfig;
+import io.tezoperator.proto.PrepareStep;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.util.List;
+import java.util.stream.Stream;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class PathGuardTest {
+  private final Configuration conf = new Configuration();
+  private java.nio.file.Path root;
+  private PathGuard guard;
+
+  @BeforeEach
+  void layOut(@TempDir java.nio.file.Path folder) throws IOException, Refusal {
+    root = folder.toRealPath();
+    for (String file : List.of("data/etl/in/day=1/a", "data/etl/out/old", "data/etl/o[u]t/x", "data/raw/b", "pod/c")) {
+      Files.createDirectories(root.resolve(file).getParent());
+      Files.writeString(root.resolve(file), "x");
+    }
+    Files.createSymbolicLink(root.resolve("data/etl/in/day=1/b"), root.resolve("data/raw/b"));
+    Files.createSymbolicLink(root.resolve("data/etl/up"), root.resolve("data"));
+    Files.createSymbolicLink(root.resolve("data/etl/to-pod"), root.resolve("pod"));
+    Files.createSymbolicLink(root.resolve("data/etl/to-out"), root.resolve("data/etl/out"));
+    guard = new PathGuard(MasterConfig.newBuilder().setWorkingDirectory("file://" + root + "/data/etl")
+        .putMounts(root + "/data", true).putMounts(root + "/data/etl/read-only", false).build());
+    guard.source("source", at("in/day=*"), conf, true);
+  }
+
+  private Path at(String path) {
+    return new Path("file://" + root + "/data/etl/" + path);
+  }
+
+  private List<PrepareStep> deletes(String... paths) {
+    return Stream.of(paths).map(path -> PrepareStep.newBuilder().setDelete(at(path).toString()).build()).toList();
+  }
+
+  @Test
+  void deleteRefusesWhatMustStayByAnyOfItsNames() {
+    for (String path : List.of("up/etl", "up/etl/in", "in/day=1", "in/day=1/a", "../raw", "..", "to-pod/c")) {
+      assertEquals("UnsafePrepare", assertThrows(Refusal.class, () -> guard.check(deletes(path), conf), path).reason());
+    }
+  }
+
+  @Test
+  void deleteTakesANameLiterallyAndFollowsNoLink() throws IOException, Refusal {
+    guard.check(deletes("o[u]t", "to-out"), conf);
+    PathGuard.prepare(deletes("o[u]t", "to-out"), conf);
+    assertTrue(Files.exists(root.resolve("data/etl/out/old")));
+    assertTrue(Files.notExists(root.resolve("data/etl/o[u]t")));
+  }
+
+  @Test
+  void aSinkMustBeSharedAndNotOverlapAnother() throws IOException, Refusal {
+    guard.sink("first", at("new"), conf);
+    for (String path : List.of("to-pod/x", "read-only/x", "../../pod/x", "new/inner", "up/etl/new")) {
+      assertEquals("UnsafeSink", assertThrows(Refusal.class, () -> guard.sink("second", at(path), conf), path)
+          .reason());
+    }
+  }
+
+  @Test
+  void anExistingOutputNeedsADeleteThatReallyRemovesIt() throws IOException, Refusal {
+    guard.sink("sink", at("out"), conf);
+    assertEquals("OutputExists", assertThrows(Refusal.class, () -> guard.check(deletes("to-out"), conf)).reason());
+    guard.check(deletes("up/etl/out"), conf);
+  }
+}

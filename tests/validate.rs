@@ -1,0 +1,107 @@
+//! `kubectl tez validate`, and files as people save them.
+
+mod support;
+
+use std::{fs, process::Command};
+
+use serde_json::{Value, json};
+use support::{assert_has, attempt, examples, names_in, project, write};
+use tez_operator::manifest::{self, Spec};
+
+/// With an empty environment, so that it can find neither Java nor a cluster.
+fn validate(content: impl AsRef<[u8]>) -> Result<String, String> {
+    let folder = tempfile::tempdir().unwrap();
+    write(folder.path().join("é.yaml"), content);
+    attempt(
+        Command::new(env!("CARGO_BIN_EXE_kubectl-tez")).args(["validate", "é.yaml"]).current_dir(&folder).env_clear(),
+    )
+}
+
+fn specs(content: &[u8]) -> Vec<Spec> {
+    let mut problems = Vec::new();
+    let objects = manifest::read("file", content, &mut problems);
+    assert_eq!(problems, []);
+    objects.into_iter().map(|object| object.spec).collect()
+}
+
+fn wordcount() -> String {
+    fs::read_to_string(examples::file("wordcount")).unwrap()
+}
+
+#[test]
+fn every_example_is_valid() {
+    let files = names_in(project("examples")).into_iter().filter(|name| name.ends_with(".yaml"));
+    let all: Vec<String> = files.map(|name| fs::read_to_string(project("examples").join(name)).unwrap()).collect();
+    assert_eq!(validate(all.join("---\n")).unwrap(), "valid: 1 TezSession, 8 TezDag\n");
+}
+
+#[test]
+fn every_fault_is_reported_at_once_with_its_line() {
+    let text = wordcount()
+        .replace("deadline: 10m", "deadline: 10 min")
+        .replace("parallelism: 2", "paralelism: 2")
+        .replace("to: Summation", "to: Sumation")
+        .replace("format: Text, paths", "format: Txet, paths");
+    let line = |words: &str| text.lines().position(|line| line.contains(words)).unwrap() + 1;
+    let report = validate(&text).unwrap_err();
+    assert_has(
+        &report,
+        &[
+            "4 faults",
+            &format!("é.yaml:{}: spec.deadline: `10 min` is not a duration", line("10 min")),
+            &format!(
+                "é.yaml:{}: spec.graph.vertices[1].paralelism: unknown field; did you mean `parallelism`?",
+                line("paralelism")
+            ),
+            &format!(
+                "é.yaml:{}: spec.graph.edges[0].to: there is no vertex `Sumation`; did you mean `Summation`?",
+                line("Sumation")
+            ),
+            &format!("é.yaml:{}: spec.graph.vertices[0].sources[0].format: `Txet`", line("Txet")),
+        ],
+    );
+}
+
+#[test]
+fn a_file_means_the_same_however_it_is_saved() {
+    let text = wordcount();
+    let json: Value = serde_saphyr::from_str(&text).unwrap();
+    let other = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "other"}});
+    let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let forms = [
+        format!("\u{feff}{}", text.replace('\n', "\r\n")),
+        format!("---\n---\n# empty\n---\n{text}...\n---\n"),
+        format!("{other}\n---\n{text}"),
+        text.replace("spec:\n", "spec:\n  retries:\n  config: {}\n"),
+        text.replace("key: org", "<<: {key: org").replace("io.Text", "io.Text}"),
+        format!("{json:#}").replace("  ", "\t"),
+        format!("{other}\n{json}\n"),
+        json!({"apiVersion": "v1", "kind": "List", "items": [other, json]}).to_string(),
+    ];
+    for form in forms.into_iter().map(String::into_bytes).chain([utf16]) {
+        assert_eq!(specs(&form), specs(text.as_bytes()), "{}", String::from_utf8_lossy(&form));
+    }
+}
+
+#[test]
+fn what_is_ambiguous_or_too_much_gets_a_clear_refusal() {
+    let with = |fields: &str| wordcount().replace("spec:\n", &format!("spec:\n  {fields}\n"));
+    let bomb: String = (1..30).map(|i| format!("a{i}: &a{i} [*a{0}, *a{0}, *a{0}]\n", i - 1)).collect();
+    let cases = [
+        (with("config: {version: 1.10}"), "spec.config.version: put this number in quotes"),
+        (with("deadline: 1m"), "duplicate"),
+        (with("retries: \"3\""), "spec.retries: must be a whole number"),
+        (wordcount().replace("kind: TezDag", "kind: TezDAG"), "did you mean `TezDag`?"),
+        (wordcount().replace("name: wordcount", "name: WordCount"), "lower-case"),
+        (wordcount().replace("  prepare", "\tprepare"), "found a tab"),
+        (format!("{0}---\n{0}", wordcount()), "given twice"),
+        (String::new(), "no TezSession and no TezDag"),
+        ("just words".into(), "not a Kubernetes object"),
+        ("[".repeat(100_000), "é.yaml:1:"),
+        (format!("a0: &a0 x\n{bomb}"), "é.yaml:"),
+        ("#".repeat(17 << 20), "larger than 16 MiB"),
+    ];
+    for (content, words) in cases {
+        assert_has(validate(content).unwrap_err(), &[words]);
+    }
+}

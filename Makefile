@@ -4,7 +4,7 @@ OPERATOR := cargo run --quiet --bin tez-operator --
 TOOLS := . deploy/dev/env.sh &&
 SHELL := bash
 
-.PHONY: test test-full soak lint unit build generate dev-up dev-down
+.PHONY: test test-full compat soak lint unit build generate dev-up dev-down
 .NOTPARALLEL:
 
 test: lint unit
@@ -14,6 +14,9 @@ test-full: lint unit
 	cargo test --locked --test local -- --ignored
 	deploy/dev/test.sh --include-ignored --skip soak
 
+compat: build
+	deploy/dev/test.sh --include-ignored --skip release_image --nocapture stock::
+
 soak: build
 	deploy/dev/test.sh --ignored --nocapture soak
 
@@ -22,9 +25,10 @@ lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --test cluster -- -D warnings
-	rm -rf runtime/target
+	rm -rf runtime/target runtime/client/target
 	$(MVN) -f runtime -Plint verify
-	$(TOOLS) shellcheck -x .ci/run deploy/dev/*.sh deploy/dev/kubectl deploy/dev/run
+	$(MVN) -f runtime/client -Plint compile
+	$(TOOLS) shellcheck -x .ci/run deploy/dev/*.sh deploy/dev/kubectl deploy/dev/run deploy/dev/client
 	$(TOOLS) helm lint --strict charts/tez-operator
 	$(OPERATOR) crds target/crds
 	diff -r target/crds crds && diff -r crds charts/tez-operator/definitions || { echo "run 'make generate'"; exit 1; }
@@ -36,6 +40,7 @@ unit: build
 build:
 	cargo build --locked
 	$(MVN) -f runtime -DskipTests package
+	$(MVN) -f runtime/client package
 	$(MVN) -f examples/java package
 
 generate:

@@ -883,6 +883,38 @@ spec:
               session:
                 description: A session for this DAG alone, which ends with it. `{}` gives the defaults.
                 properties:
+                  client:
+                    description: Set by the operator's gateway on a session that a stock client started.
+                    properties:
+                      applicationId:
+                        description: The id by which the client knows the session.
+                        type: string
+                      killed:
+                        description: Ends the session at once.
+                        type: boolean
+                      name:
+                        description: The name that the client gave it.
+                        type: string
+                      owner:
+                        description: The Kubernetes user that started it.
+                        type: string
+                      timeout:
+                        description: How long the client may be silent before it is taken for dead.
+                        minLength: 2
+                        pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$
+                        type: string
+                    required:
+                    - applicationId
+                    - name
+                    - owner
+                    - timeout
+                    type: object
+                  clientPeers:
+                    description: "Who may reach the master's port for stock clients, as the peers of a NetworkPolicy. Default: in a client's own session all pods of the namespace, and otherwise nobody."
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
                   config:
                     additionalProperties:
                       title: setting

@@ -105,6 +105,7 @@
               <sourceDirectories>
                 <directory>src/main/java</directory>
                 <directory>src/test/java</directory>
+                <directory>client/src/main/java</directory>
                 <directory>../examples/java</directory>
                 <directory>../tests/java</directory>
               </sourceDirectories>

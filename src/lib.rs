@@ -3,7 +3,9 @@
 
 pub mod api;
 pub mod cli;
+pub mod cluster;
 pub mod controller;
+pub mod gateway;
 pub mod local;
 pub mod manifest;
 pub mod master;

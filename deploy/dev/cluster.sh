@@ -28,6 +28,7 @@ wire() {
     ip -n "$hub" route add "10.244.$i.0/24" via "$LAN.1$i"
     for j in "${NODES[@]}"; do [ "$i" = "$j" ] || ip -n "$node" route add "10.244.$j.0/24" via "$LAN.1$j"; done
   done
+  ip -n "$hub" route add "$SERVICES" via "$LAN.1${NODES[0]}" # That node's kube-proxy serves clients here too.
 }
 
 schedulable() {

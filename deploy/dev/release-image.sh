@@ -13,7 +13,7 @@ for folder in bin lib lib64 sbin; do ln -s "usr/$folder" "$shell/$folder"; done
 container=$(images from scratch)
 images add -q "$container" "$shell" / >/dev/null
 images config --env "PATH=$sysroot/bin:$PATH" --env "HOME=$HOME" --env "CARGO_HOME=$cargo_home" \
-  --env CARGO_NET_OFFLINE=true "$container"
+  --env CARGO_NET_OFFLINE=true --env "MAVEN_OPTS=-Duser.home=$HOME" --env MAVEN_ARGS=--offline "$container"
 images commit -q --rm "$container" localhost/builder:dev >/dev/null
 
 mounts=()

@@ -13,10 +13,13 @@ fi
 
 # The cluster's network has no way out, so whatever needs one is fetched first.
 cargo test --locked --test cluster --no-run
-fetch_jars() { mvn --batch-mode --quiet -Dstyle.color=never -f tests/storage -P "$1" package; }
-fetch_jars hdfs
+fetch_jars() { mvn --batch-mode --quiet -Dstyle.color=never -f "tests/$1" -P "$2" package; }
+fetch_jars storage hdfs
+fetch_jars stock hive
 if [[ "$*" == *include-ignored* ]]; then
-  fetch_jars s3
+  fetch_jars stock pig
+  fetch_jars stock programs
+  fetch_jars storage s3
   "$HERE/install-tools.sh" s3
 fi
 

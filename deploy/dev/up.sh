@@ -11,11 +11,12 @@ why=$(obstacle)
 
 # The Containerfile's two build stages are replaced by what Cargo and Maven have already built.
 stages=$DEV/stages
-mkdir -p "$stages"/{binary,jars}/out
+rm -rf "$stages"
+mkdir -p "$stages"/{binary/out,jars/out/{lib,client}}
 strip -o "$stages/binary/out/tez-operator" "${CARGO_TARGET_DIR:-$ROOT/target}/debug/tez-operator"
-rm -f "$stages"/jars/out/*
-cp -p "$ROOT"/runtime/target/lib/*.jar "$stages/jars/out/"
-tag=dev-$(cat "$stages"/*/out/* "$ROOT/deploy/Containerfile" | cksum | cut -d' ' -f1)
+cp -p "$ROOT"/runtime/target/lib/*.jar "$stages/jars/out/lib/"
+cp -p "$ROOT"/runtime/client/target/*.jar "$stages/jars/out/client/"
+tag=dev-$(cat "$stages"/binary/out/* "$stages"/jars/out/*/* "$ROOT/deploy/Containerfile" | cksum | cut -d' ' -f1)
 if [ ! -f "$STATE/image-$tag" ]; then
   images build -q --pull-never --isolation chroot -f "$ROOT/deploy/Containerfile" -t "$IMAGE:$tag" \
     --build-arg JRE_IMAGE=localhost/jre:dev --build-context "binary=$stages/binary" --build-context "jars=$stages/jars" \

@@ -17,6 +17,8 @@ use super::{Fragment, Quantity, Reference, SessionStatus, Settings, Span};
 #[kube(printcolumn = r#"{"name": "Reason", "type": "string", "jsonPath": ".status.reason"}"#)]
 #[kube(printcolumn = r#"{"name": "Workers", "type": "integer", "jsonPath": ".status.workers"}"#)]
 #[kube(printcolumn = r#"{"name": "DAG", "type": "string", "jsonPath": ".status.currentDag"}"#)]
+#[kube(printcolumn = r#"{"name": "Tasks", "type": "string", "jsonPath": ".status.clientDag.progress"}"#)]
+#[kube(printcolumn = r#"{"name": "Owner", "type": "string", "jsonPath": ".spec.client.owner"}"#)]
 #[kube(printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#)]
 #[kube(printcolumn = r#"{"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1}"#)]
 #[serde(rename_all = "camelCase", default)]
@@ -58,6 +60,26 @@ pub struct TezSessionSpec {
     pub volumes: Vec<Volume>,
     /// Lets a new master continue the DAG of a lost one, without redoing committed work. Default: off.
     pub recovery: Option<Recovery>,
+    /// Who may reach the master's port for stock clients, as the peers of a NetworkPolicy. Default: in a client's own
+    /// session all pods of the namespace, and otherwise nobody.
+    pub client_peers: Vec<Fragment>,
+    /// Set by the operator's gateway on a session that a stock client started.
+    pub client: Option<Client>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Client {
+    /// The id by which the client knows the session.
+    pub application_id: String,
+    /// The name that the client gave it.
+    pub name: String,
+    /// The Kubernetes user that started it.
+    pub owner: String,
+    /// How long the client may be silent before it is taken for dead.
+    pub timeout: Span,
+    /// Ends the session at once.
+    pub killed: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -186,7 +208,7 @@ impl TezSessionSpec {
 
     /// Whether the two differ only in fields that need no new master.
     pub fn same_master_as(&self, other: &Self) -> bool {
-        let of_master = |spec: &Self| Self { start_timeout: None, dag_deadline: None, suspend: None, ..spec.clone() };
+        let of_master = |spec: &Self| Self { start_timeout: None, suspend: None, ..spec.clone() };
         of_master(self) == of_master(other)
     }
 }

@@ -32,6 +32,10 @@ pub struct SessionStatus {
     pub workers: u32,
     /// The DAG that is running.
     pub current_dag: Option<String>,
+    /// More about that DAG, if it is a stock client's.
+    pub client_dag: Option<ClientDag>,
+    /// How stock clients' DAGs on this master have ended.
+    pub client_dags: Option<Tally>,
     /// The last five DAGs to finish here, newest first.
     pub recent_dags: Vec<RecentDag>,
     /// Since when the master has had no DAG.
@@ -55,6 +59,37 @@ pub struct RecentDag {
     pub phase: DagPhase,
     /// When it ended.
     pub finish_time: Time,
+    /// A stock client's own id for it.
+    pub query: Option<String>,
+    /// Why a stock client's DAG did not succeed.
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ClientDag {
+    /// The name that its client gave it.
+    pub name: String,
+    /// The client's own id for it, such as Hive's query id.
+    pub query: Option<String>,
+    /// Tez's id for it.
+    pub dag_id: Option<String>,
+    /// Finished tasks out of all.
+    pub progress: Option<String>,
+    /// Each vertex's tasks.
+    pub vertices: Vec<VertexStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tally {
+    /// How many succeeded.
+    pub succeeded: u32,
+    /// How many failed.
+    pub failed: u32,
+    /// How many were killed.
+    pub killed: u32,
+    /// The master's number for the last one that is counted here.
+    pub last: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

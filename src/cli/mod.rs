@@ -1,8 +1,11 @@
 //! `kubectl tez`.
 
+mod describe;
 mod files;
 mod progress;
+mod remote;
 mod run;
+mod site_files;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -21,18 +24,27 @@ pub enum Command {
         #[arg(required = true)]
         files: Vec<PathBuf>,
     },
+    /// Show a DAG's vertices and counters, or a session with its owner and DAGs
+    Status(remote::Target),
+    /// End a TezDag, or the DAG that a stock client is running
+    Cancel(remote::Target),
+    /// Write the site files with which Hive, Pig or any TezClient program finds the operator
+    ClientConfig(remote::ClientConfig),
 }
 
 impl Command {
     pub async fn execute(self) -> Result<ExitCode> {
         match self {
-            Self::Run(arguments) => run::run(arguments).await,
+            Self::Run(arguments) => return run::run(arguments).await,
+            Self::Status(target) => target.status().await?,
+            Self::Cancel(target) => target.cancel().await?,
+            Self::ClientConfig(config) => config.write().await?,
             Self::Validate { files } => {
                 let manifests = files::Manifests::load(&files, &Clone::clone)?;
                 say(format_args!("valid: {} TezSession, {} TezDag", manifests.sessions, manifests.dags.len()));
-                Ok(ExitCode::SUCCESS)
             }
         }
+        Ok(ExitCode::SUCCESS)
     }
 }
 

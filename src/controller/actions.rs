@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, Resource,
-    api::{ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions},
+    api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{from_value, json};
@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     api::{API_VERSION, DagStatus, TezDag, TezSession, Time, compact},
+    cluster::{ensure, untyped},
     master::identity::Application,
     pods::{self, Blueprint},
     rules::{self, Action, Call, Change, Dag, Kind, Launch, Meta, Object, PodState, Refusal, Session, Stamp, Why},
@@ -187,7 +188,7 @@ impl Unit {
             (&self.context.client, &self.context.authority, self.application(&seen.application_id));
         let files = match &seen.launch {
             Some(launch) => {
-                let policy = pods::network_policy(pod, client.default_namespace())?;
+                let policy = pods::network_policy(pod, &launch.spec, client.default_namespace())?;
                 ensure(&Api::namespaced(client.clone(), &self.namespace), &policy).await?;
                 ensure(&Api::namespaced(client.clone(), &self.namespace), &pods::disruption_budget(pod)?).await?;
                 authority
@@ -235,7 +236,7 @@ impl Unit {
     }
 
     fn objects<K: Resource<DynamicType = ()>>(&self) -> Api<DynamicObject> {
-        Api::namespaced_with(self.context.client.clone(), &self.namespace, &ApiResource::erase::<K>(&()))
+        untyped::<K>(&self.context.client, &self.namespace)
     }
 
     fn session(&self) -> Result<&Session> {
@@ -248,14 +249,6 @@ impl Unit {
 
     fn master(&self) -> Result<&rules::Pod> {
         self.world.master().context("no master")
-    }
-}
-
-/// Creates an object unless it exists.
-pub async fn ensure<K: Clone + Debug + Serialize + DeserializeOwned>(api: &Api<K>, object: &K) -> kube::Result<()> {
-    match timely(api.create(&PostParams::default(), object)).await {
-        Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
-        outcome => outcome.map(drop),
     }
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
     api::{TezDagSpec, TezSessionSpec},
+    cluster::CANCEL_ANNOTATION,
     manifest, pods,
     rules::{Dag, Session, Stamp},
     settings,
@@ -29,6 +30,7 @@ pub fn session(object: &DynamicObject) -> Session {
         .and_then(|spec| settings::checked(&spec).map(|()| spec));
     Session {
         meta: pods::meta(&object.metadata, "TezDag"),
+        cancel: object.annotations().get(CANCEL_ANNOTATION).cloned(),
         spec: checked.map(Arc::new).map_err(|faults| faults.to_string()),
         status: status(object),
     }

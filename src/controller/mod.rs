@@ -14,15 +14,21 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result};
 use axum::{Router, http::StatusCode, routing::get};
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client};
 use leader::Election;
 use serde_json::json;
 
-use crate::{api::Span, master::identity::Authority, proto::Certificate};
+use crate::{
+    api::Span,
+    cluster::{TRUST_CONFIG_MAP, ensure, timely},
+    gateway,
+    master::identity::Authority,
+    pods,
+    proto::Certificate,
+};
 
 const AUTHORITY_SECRET: &str = "tez-operator-authority";
-const API_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -35,6 +41,9 @@ pub struct Options {
     /// Where to serve /healthz and /readyz
     #[arg(long, default_value = "0.0.0.0:8080")]
     health: SocketAddr,
+    /// Where to serve stock clients
+    #[arg(long, default_value = "0.0.0.0:8443")]
+    gateway: SocketAddr,
     /// How long a certificate is valid. A master's is renewed after a tenth of that
     #[arg(long, default_value = "2160h", value_parser = lifetime)]
     certificate_lifetime: Duration,
@@ -65,6 +74,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
     let health = Router::new().route("/healthz", get(async || StatusCode::OK)).route("/readyz", get(ready));
     tokio::select! {
         served = axum::serve(listener, health) => served?,
+        served = gateway::serve(options.gateway, context.client.clone(), context.authority.clone()) => served?,
         () = context.election.lead(|| watches::run(context.clone())) => {}
         () = stop => {}
     }
@@ -79,18 +89,19 @@ async fn authority(client: &Client) -> Result<Certificate> {
         let new = Authority::generate()?;
         let data = json!({"tls.crt": new.certificate, "tls.key": new.key});
         let secret = json!({"metadata": {"name": AUTHORITY_SECRET}, "type": "kubernetes.io/tls", "stringData": data});
-        actions::ensure(&secrets, &serde_json::from_value(secret)?).await?;
+        ensure(&secrets, &serde_json::from_value(secret)?).await?;
     }
-    let data = secrets.get(AUTHORITY_SECRET).await?.data.unwrap_or_default();
+    let Secret { data, metadata, .. } = timely(secrets.get(AUTHORITY_SECRET)).await?;
+    let data = data.unwrap_or_default();
     let text = |key: &str| String::from_utf8(data.get(key).map(|bytes| bytes.0.clone()).unwrap_or_default());
+    let trust = json!({
+        "metadata": {"name": TRUST_CONFIG_MAP, "ownerReferences": pods::owner("Secret", &pods::meta(&metadata, ""))},
+        "data": {"ca.crt": text("tls.crt")?},
+    });
+    ensure(&Api::<ConfigMap>::default_namespaced(client.clone()), &serde_json::from_value(trust)?).await?;
     Ok(Certificate { certificate: text("tls.crt")?, key: text("tls.key")? })
 }
 
 fn lifetime(text: &str) -> Result<Duration, String> {
     Ok(Span::try_from(text.to_owned())?.length().ok_or("a certificate must end")?.unsigned_abs())
-}
-
-/// The client sets no limit of its own, and a server that has gone may never close the connection.
-async fn timely<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
-    tokio::time::timeout(API_TIMEOUT, request).await.map_err(|elapsed| kube::Error::Service(elapsed.into()))?
 }

@@ -41,7 +41,8 @@ pub struct LocalSession<'a> {
 impl<'a> LocalSession<'a> {
     /// The spec is `localized` and checked.
     pub fn new(options: &'a Options, spec: TezSessionSpec) -> Self {
-        let session = Session { meta: meta(SESSION), spec: Ok(Arc::new(spec)), status: Default::default() };
+        let session =
+            Session { meta: meta(SESSION), spec: Ok(Arc::new(spec)), status: Default::default(), cancel: None };
         Self {
             options,
             world: World { name: SESSION.into(), session: Some(session), ..Default::default() },

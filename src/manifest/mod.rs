@@ -115,7 +115,7 @@ pub fn decode<T: DeserializeOwned>(spec: &Value) -> Result<T, Faults> {
     })
 }
 
-fn check_name(name: &str, longest: usize) -> Result<(), String> {
+pub fn check_name(name: &str, longest: usize) -> Result<(), String> {
     let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     let is_label =
         |part: &str| part.starts_with(plain) && part.ends_with(plain) && part.chars().all(|c| plain(c) || c == '-');

@@ -48,6 +48,11 @@ impl Application {
     }
 }
 
+/// The chart's Service.
+pub fn gateway_name(operator_namespace: &str) -> String {
+    format!("tez-operator.{operator_namespace}.svc")
+}
+
 pub struct Authority {
     certificate: String,
     issuer: Issuer<'static, KeyPair>,
@@ -79,6 +84,10 @@ impl Authority {
 
     pub fn for_master(&self, application: &Application) -> Result<Certificate, Error> {
         self.sign(&application.master_name(), ExtendedKeyUsagePurpose::ServerAuth)
+    }
+
+    pub fn for_gateway(&self, namespace: &str) -> Result<Certificate, Error> {
+        self.sign(&gateway_name(namespace), ExtendedKeyUsagePurpose::ServerAuth)
     }
 
     pub fn master_files(&self, application: &Application, config: &MasterConfig) -> Result<Files, Error> {

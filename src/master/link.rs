@@ -1,6 +1,10 @@
 //! The operator's stream from one master. It reconnects for as long as it is kept, and renews the master's certificate.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use tokio::{sync::watch, task::JoinSet, time::Instant};
@@ -9,8 +13,12 @@ use tonic::transport::{self, Channel, ClientTlsConfig, Endpoint};
 use super::identity::{Application, Authority, OPERATOR};
 use crate::{
     api::Time,
-    proto::{Certificate, PROTOCOL, RunKey, StopRequest, WatchRequest, master_client::MasterClient},
+    proto::{
+        AdmitRequest, Certificate, ClientToken, PROTOCOL, RunKey, StopRequest, WatchRequest,
+        master_client::MasterClient,
+    },
     rules::{Call, Link},
+    settings::MASTER_PORT,
 };
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -33,6 +41,33 @@ pub async fn dial(
         .http2_keep_alive_interval(Duration::from_secs(5))
         .keep_alive_timeout(patience);
     Ok(tokio::time::timeout(patience, endpoint.connect()).await.context("connecting timed out")??)
+}
+
+async fn dial_as_operator(
+    address: SocketAddr,
+    application: &Application,
+    authority: &Authority,
+) -> Result<MasterClient<Channel>> {
+    let (name, own) = (application.master_name(), authority.for_client(OPERATOR)?);
+    let channel = dial(address, &name, authority.certificate(), &own, Duration::from_secs(15)).await?;
+    Ok(MasterClient::new(channel).max_decoding_message_size(SNAPSHOT_LIMIT))
+}
+
+/// For the gateway, whose replica may hold no stream from this master.
+pub async fn admit(
+    address: IpAddr,
+    application: &Application,
+    authority: &Authority,
+    request: AdmitRequest,
+) -> Result<ClientToken> {
+    let reply = async {
+        Ok(dial_as_operator((address, MASTER_PORT).into(), application, authority)
+            .await?
+            .admit(request)
+            .await?
+            .into_inner())
+    };
+    tokio::time::timeout(CALL_TIMEOUT, reply).await?
 }
 
 #[derive(Clone)]
@@ -79,9 +114,9 @@ impl Connection {
         let reply = async {
             match call {
                 Call::Submit(request) => client.submit(*request).await,
-                Call::Kill(key) => client.kill(RunKey { key }).await,
-                Call::Withdraw(key) => client.withdraw(RunKey { key }).await,
-                Call::Acknowledge(key) => client.acknowledge(RunKey { key }).await,
+                Call::Kill { key, cause } => client.kill(RunKey { key, cause }).await,
+                Call::Withdraw(key) => client.withdraw(RunKey { key, ..Default::default() }).await,
+                Call::Acknowledge(key) => client.acknowledge(RunKey { key, ..Default::default() }).await,
                 Call::StopIfIdle(reason) => client.stop_if_idle(StopRequest { reason: reason.into() }).await,
             }
         };
@@ -107,9 +142,7 @@ impl Keeper {
     }
 
     async fn follow(&self) -> Result<std::convert::Infallible> {
-        let (name, own) = (self.application.master_name(), self.authority.for_client(OPERATOR)?);
-        let channel = dial(self.address, &name, self.authority.certificate(), &own, Duration::from_secs(15)).await?;
-        let mut client = MasterClient::new(channel).max_decoding_message_size(SNAPSHOT_LIMIT);
+        let mut client = dial_as_operator(self.address, &self.application, &self.authority).await?;
         let mut snapshots = client.watch(WatchRequest { protocol: PROTOCOL }).await?.into_inner();
         let mut renewals = tokio::time::interval(self.authority.lifetime / 10);
         renewals.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);

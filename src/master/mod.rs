@@ -3,4 +3,4 @@
 pub mod identity;
 mod link;
 
-pub use link::{Connection, dial};
+pub use link::{Connection, admit, dial};

@@ -156,7 +156,7 @@ pub fn files(entries: &[String], base: &Base, field: &str, faults: &mut Faults) 
             return Err(format!("two files are named `{name}`; rename one with `#name`"));
         }
         let archive = ARCHIVE_ENDINGS.iter().any(|ending| own_name.to_lowercase().ends_with(ending));
-        Ok(FileRef { name, path: location.to_string(), archive })
+        Ok(FileRef { name, path: location.to_string(), archive, version: String::new() })
     };
     entries.iter().enumerate().filter_map(|(i, entry)| faults.take(format!("{field}[{i}]"), file(entry))).collect()
 }

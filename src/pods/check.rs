@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use k8s_openapi::api::core::v1::{PodTemplateSpec, Volume as PodVolume};
+use k8s_openapi::api::{
+    core::v1::{PodTemplateSpec, Volume as PodVolume},
+    networking::v1::NetworkPolicyPeer,
+};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -30,6 +33,9 @@ pub fn check(spec: &TezSessionSpec, field: &str, faults: &mut Faults) {
             faults.add(format!("{field}.mountPath"), "another volume is mounted there");
         }
         check_volume(volume, &field, faults);
+    }
+    for (i, Fragment(peer)) in spec.client_peers.iter().enumerate() {
+        decode_strictly::<NetworkPolicyPeer>(peer, &format!("{field}.clientPeers[{i}]"), faults);
     }
     for (role, template) in [("master", &spec.master.pod_template), ("workers", &spec.workers.pod_template)] {
         template.iter().for_each(|template| check_template(template, &format!("{field}.{role}.podTemplate"), faults));

@@ -10,21 +10,38 @@ use kube::ResourceExt;
 use serde_json::{Value, from_value, json};
 
 use super::{APPLICATION_LABEL, BUSY_LABEL, CREDENTIALS_VOLUME, ROLE_LABEL, SESSION_LABEL, meta, owner};
-use crate::{master::identity::Files, settings::MASTER_PORT};
+use crate::{
+    api::TezSessionSpec,
+    master::identity::Files,
+    settings::{CLIENT_PORT, MASTER_PORT},
+};
 
 pub fn secret(pod: &Pod, files: Files) -> serde_json::Result<Secret> {
     let data: Value = files.into_iter().map(|(name, content)| (name, BASE64_STANDARD.encode(content))).collect();
     from_value(json!({"metadata": metadata(pod), "immutable": true, "data": data}))
 }
 
-/// Admits the session's own pods and, to the gRPC port, the operator.
-pub fn network_policy(master: &Pod, operator_namespace: &str) -> serde_json::Result<NetworkPolicy> {
+/// Admits the session's own pods, the operator to the gRPC port, and stock clients to theirs.
+pub fn network_policy(
+    master: &Pod,
+    spec: &TezSessionSpec,
+    operator_namespace: &str,
+) -> serde_json::Result<NetworkPolicy> {
     let session = json!({"matchLabels": {SESSION_LABEL: master.labels().get(SESSION_LABEL)}});
     let operator = json!({
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": operator_namespace}},
         "podSelector": {"matchLabels": {"app.kubernetes.io/name": "tez-operator"}},
     });
-    let ingress = json!([{"from": [{"podSelector": session}]}, {"from": [operator], "ports": [{"port": MASTER_PORT}]}]);
+    let mut ingress = vec![
+        json!({"from": [{"podSelector": session}]}),
+        json!({"from": [operator], "ports": [{"port": MASTER_PORT}]}),
+    ];
+    // A rule with no peers would admit everyone.
+    let clients = match (&spec.client_peers[..], &spec.client) {
+        ([], client) => client.as_ref().map(|_| json!([{"podSelector": {}}])),
+        (peers, _) => Some(json!(peers)),
+    };
+    ingress.extend(clients.map(|peers| json!({"from": peers, "ports": [{"port": CLIENT_PORT}]})));
     from_value(
         json!({"metadata": metadata(master), "spec": {"podSelector": session, "policyTypes": ["Ingress"], "ingress": ingress}}),
     )

@@ -19,7 +19,7 @@ use crate::{
     api::{API_VERSION, Fragment, Resources, Scratch, TezSessionSpec, Volume},
     master::identity::Application,
     rules::{Launch, Meta},
-    settings::{self, MASTER_CLASS, SECRETS_FOLDER, SITE_FOLDER},
+    settings::{self, CLIENT_FOLDER, MASTER_CLASS, SECRETS_FOLDER, SITE_FOLDER},
 };
 
 pub const SESSION_LABEL: &str = "tez-operator.io/session";
@@ -31,6 +31,7 @@ const CONTAINER: &str = "tez";
 const CREDENTIALS_VOLUME: &str = "tez-credentials";
 pub const CREDENTIALS_FOLDER: &str = "/etc/tez-operator/credentials";
 pub const SCRATCH_FOLDER: &str = "/scratch";
+const BOOT_CLASS: &str = "io.tezoperator.master.ClientBoot";
 const CLASS_PATH: &str = "/opt/tez-operator/lib/*:/opt/tez-operator/extra/*";
 
 /// What a session's pods have in common.
@@ -51,28 +52,29 @@ pub fn worker_name(session: &str, number: u32) -> String {
     format!("{session}-worker-{number}")
 }
 
+/// Holds what a stock client would have given YARN.
+pub fn client_secret(session: &str) -> String {
+    format!("{session}-client")
+}
+
 pub fn owner(kind: &str, owner: &Meta) -> Value {
-    let version = if kind == "Pod" { "v1" } else { API_VERSION };
+    let version = if kind.starts_with("Tez") { API_VERSION } else { "v1" };
     json!([{"apiVersion": version, "kind": kind, "name": owner.name, "uid": owner.uid, "controller": true}])
 }
 
 impl Blueprint<'_> {
     pub fn master(&self) -> serde_json::Result<Pod> {
         let spec = &self.launch.spec;
-        // The container runtime would create a working directory that only root can write to.
-        let script = format!("mkdir {SCRATCH_FOLDER}/work && cd {SCRATCH_FOLDER}/work && exec java \"$@\"");
-        let mut command = ["sh", "-c", &script, "-"].map(str::to_owned).to_vec();
+        let mut command = ["sh", "-c", &master_script(spec.client.is_some()), "-"].map(str::to_owned).to_vec();
         command.extend(settings::master_jvm_options());
         command.push(format!("-Xmx{}m", spec.master.memory_mb() / 4 * 3));
         command.extend(spec.master.java_opts.iter().map(|option| literal(option)));
-        let home = format!("{SCRATCH_FOLDER}/home");
-        command.extend(
-            ["-cp", CLASS_PATH, MASTER_CLASS, CREDENTIALS_FOLDER, &home, "$(TEZ_OPERATOR_ADDRESS)"].map(str::to_owned),
-        );
 
         let resources = resources(&spec.master.resources, spec.master.memory_mb());
         let mut volumes = vec![mounted("tez-scratch", SCRATCH_FOLDER, json!({"emptyDir": {}}))];
         volumes.extend(settings_volumes(spec));
+        let of_client = json!({"secret": {"secretName": client_secret(&self.session.name)}});
+        volumes.extend(spec.client.as_ref().map(|_| mounted("tez-client", CLIENT_FOLDER, of_client)));
         let mut pod = self.pod("master", &master_name(&self.session.name), &command, resources, volumes);
         pod["metadata"]["annotations"][LAUNCH_ANNOTATION] = serde_json::to_string(self.launch)?.into();
         overlay(pod, &spec.master.pod_template)
@@ -152,6 +154,23 @@ impl Blueprint<'_> {
             },
         })
     }
+}
+
+/// Takes the JVM's options as its arguments. A client's master needs its files before its JVM starts.
+fn master_script(of_client: bool) -> String {
+    let java = |class: &str| {
+        format!("-cp '{CLASS_PATH}' {class} {CREDENTIALS_FOLDER} {SCRATCH_FOLDER}/home \"$TEZ_OPERATOR_ADDRESS\"")
+    };
+    let start = if of_client {
+        format!(
+            "java \"$@\" -XX:TieredStopAtLevel=1 {} && exec sh {SCRATCH_FOLDER}/home/start.sh \"$@\"",
+            java(BOOT_CLASS)
+        )
+    } else {
+        format!("exec java \"$@\" {}", java(MASTER_CLASS))
+    };
+    // The container runtime would create a working directory that only root can write to.
+    format!("mkdir {SCRATCH_FOLDER}/work && cd {SCRATCH_FOLDER}/work && {start}")
 }
 
 /// Kubernetes would expand `$(NAME)` in a command or a variable.

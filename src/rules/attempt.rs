@@ -7,7 +7,7 @@ use super::{
     workers::{Stage, WorkerTrouble},
 };
 use crate::{
-    api::{DagPhase, Span, Stop, Submission, Time},
+    api::{DagPhase, Span, Stop, Submission},
     proto::{MasterState, Outcome, Run},
 };
 
@@ -34,7 +34,7 @@ impl Rules<'_> {
             return self.settle_without_result(life, submission, exit, stop.as_ref());
         }
         match (master.filter(|master| master.is_live()), &submission.stop) {
-            (Some(_), Some(_)) => self.call(Call::Kill(submission.key.clone())),
+            (Some(_), Some(stop)) => self.call(Call::Kill { key: submission.key.clone(), cause: stop.message.clone() }),
             (Some(master), None) if run.is_none() && stop.is_none() => self.submit(life, submission, master),
             _ => {}
         }
@@ -83,17 +83,13 @@ impl Rules<'_> {
         } else if submission.deadline.is_some_and(|deadline| self.reached(deadline)) {
             deadline_exceeded()
         } else {
-            let (starved, trouble) = (Time::from_millis(world.snapshot()?.starved_since_millis?), trouble?);
+            let trouble = trouble?;
             let (reason, limit) = match trouble.stage {
                 Stage::Unscheduled => ("PendingTimeout", spec?.pending_timeout.as_ref().and_then(Span::length)?),
                 Stage::Starting => return None,
                 Stage::Failed => ("StartTimeout", session?.spec.as_ref().ok()?.start_timeout()?),
             };
-            // The master notes the need a moment before the pod is scheduled, or in the same whole second.
-            let timed_out = self.elapsed(starved, limit - jiff::SignedDuration::from_secs(1));
-            self.decision.needs_fresh_pods |= timed_out;
-            let why = Why::new(reason, format!("no worker came within {limit:#}: {}", trouble.why.message));
-            return timed_out.then_some((DagPhase::Failed, why));
+            return Some((DagPhase::Failed, self.starvation(trouble, reason, limit)?));
         };
         Some((DagPhase::Killed, why))
     }
@@ -104,6 +100,9 @@ impl Rules<'_> {
         };
         if self.link_is_lost() {
             return Some(Why::new("MasterUnreachable", format!("pod {} does not answer", master.meta.name)));
+        }
+        if run.is_none() && self.world.snapshot().is_some_and(|snapshot| snapshot.state() == MasterState::Running) {
+            return Some(Why::new("SessionBusy", "waiting for a stock client's DAG, which came just before"));
         }
         let starved = self.world.snapshot().is_some_and(|snapshot| snapshot.starved_since_millis.is_some());
         let of_workers = trouble.map(|trouble| &trouble.why).filter(|why| starved || why.reason != "Starting");

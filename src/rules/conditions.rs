@@ -25,7 +25,8 @@ pub fn of_session(
     // Waking up is no news to a GitOps tool.
     let changing = (starting && kept("Ready").is_none()) || master.is_some_and(|pod| unwanted(pod, session).is_some());
     let why = stalled.as_ref().unwrap_or(&own);
-    let ready = stalled.is_none() && !suspended && !changing;
+    let is_over = session.client().is_some() && status.end_time.is_some();
+    let ready = stalled.is_none() && !suspended && !changing && !is_over;
     let takes_dags = Why::new("Ready", "");
     status.conditions = vec![
         condition(&old.conditions, "Ready", ready, if ready { &takes_dags } else { why }, now),

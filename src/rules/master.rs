@@ -63,6 +63,9 @@ impl Rules<'_> {
     fn end_of(&mut self, master: &Pod, session: &Session, starting: bool) -> Option<(EndingKind, Why)> {
         let lost = |message: String| Some((EndingKind::Lost, Why::new("MasterLost", message)));
         match &master.state {
+            _ if master.is_live() && session.client().is_some_and(|client| client.killed == Some(true)) => {
+                return Some((EndingKind::Orderly, super::clients::killed()));
+            }
             _ if master.meta.deleted.is_some() => return lost("the master pod was deleted or evicted".into()),
             PodState::Ended { exit: Exit::InOrder { reason }, .. } => {
                 return Some((EndingKind::Orderly, stopped(reason)));
@@ -146,7 +149,7 @@ impl Rules<'_> {
         else {
             return;
         };
-        let busy = world.claimant().is_some() || dags.starting;
+        let busy = world.claimant().is_some() || dags.starting || snapshot.state() == MasterState::Running;
         if let Some(reason) = unwanted(master, session).filter(|_| !busy && snapshot.state() == MasterState::Ready) {
             self.call(Call::StopIfIdle(reason));
         }
@@ -163,9 +166,14 @@ impl Rules<'_> {
         let world = self.world;
         let claimed =
             |key: &str| world.own_dags().any(|dag| dag.status.submission.as_ref().is_some_and(|s| s.key == key));
-        for run in world.snapshot().iter().flat_map(|snapshot| &snapshot.runs).filter(|run| !claimed(&run.key)) {
-            let key = run.key.clone();
-            self.call(if run.outcome() == Outcome::None { Call::Kill(key) } else { Call::Acknowledge(key) });
+        for run in world
+            .snapshot()
+            .iter()
+            .flat_map(|snapshot| &snapshot.runs)
+            .filter(|run| run.client.is_none() && !claimed(&run.key))
+        {
+            let (key, cause) = (run.key.clone(), "its TezDag has gone".into());
+            self.call(if run.outcome() == Outcome::None { Call::Kill { key, cause } } else { Call::Acknowledge(key) });
         }
     }
 }
@@ -181,7 +189,9 @@ pub(super) fn unwanted(master: &Pod, session: &Session) -> Option<&'static str> 
 
 pub(super) fn stopped(reason: &str) -> Why {
     let message = match reason {
-        "IdleTimeout" => "no DAG came within the idle timeout; the next one wakes the session",
+        "IdleTimeout" => "no DAG came within the idle timeout",
+        "Finished" => "its client is done with it",
+        "ClientLost" => "its client has stopped answering",
         "Suspended" => "the session is suspended",
         "SpecChanged" => "the spec was edited, which takes a new master",
         "ClassesChanged" => {

@@ -8,6 +8,7 @@
 
 mod attempt;
 mod changes;
+mod clients;
 mod conditions;
 mod dag;
 pub mod diagnostics;
@@ -49,7 +50,7 @@ pub enum Action {
         dag: String,
     },
     DeleteSession,
-    /// For recovery, with the application that it continues and its number there.
+    /// For recovery or a stock client, with the application that it continues and its number there.
     CreateMaster {
         spec: Arc<TezSessionSpec>,
         continues: Option<(String, i32)>,
@@ -74,7 +75,7 @@ impl Action {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Call {
     Submit(Box<SubmitRequest>),
-    Kill(String),
+    Kill { key: String, cause: String },
     Withdraw(String),
     Acknowledge(String),
     StopIfIdle(&'static str),

@@ -45,7 +45,7 @@ pub fn copy(run: &Run, status: &mut DagStatus) {
     status.counters = Some(counters).filter(|counters| !counters.is_empty());
 }
 
-fn short(name: &str) -> String {
+pub fn short(name: &str) -> String {
     name[..name.floor_char_boundary(200)].to_owned()
 }
 

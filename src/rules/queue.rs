@@ -37,6 +37,8 @@ impl Rules<'_> {
                         name: dag.meta.name.clone(),
                         phase,
                         finish_time,
+                        query: None,
+                        message: None,
                     }));
                 }
                 None if dag.meta.deleted.is_none() && self.wants_a_turn(&mut life) => {

@@ -40,6 +40,12 @@ impl<'a> Rules<'a> {
             Ok(spec) if spec.is_suspended() => {
                 return Availability::Closed(Why::new("SessionSuspended", format!("session {name} is suspended")));
             }
+            Ok(spec) if spec.client.is_some() => {
+                return Availability::Closed(Why::new(
+                    "SessionInvalid",
+                    format!("session {name} is a stock client's own"),
+                ));
+            }
             Ok(_) => {}
         }
         if let Some(ending) = ending.filter(|ending| ending.kind == EndingKind::NeverStarted) {
@@ -52,7 +58,7 @@ impl<'a> Rules<'a> {
                 return Availability::Ready(master);
             }
             (Some(_), Some(MasterState::Running)) => {
-                Why::new("SessionBusy", format!("session {name} is ending an earlier DAG"))
+                Why::new("SessionBusy", format!("session {name} is busy with a stock client's DAG or an earlier one"))
             }
             (Some(master), None | Some(MasterState::Initializing)) => self.silent_master(master, session),
             (None, _) if world.pods.is_empty() => match (&world.refusal, &session.status.message) {
@@ -93,7 +99,6 @@ impl<'a> Rules<'a> {
         let edited = status.observed_generation != session.meta.generation;
         status.observed_generation = session.meta.generation;
         status.recent_dags.splice(0..0, dags.finished.iter().cloned());
-        status.recent_dags.truncate(RECENT_DAGS);
         if edited || !dags.finished.is_empty() && world.snapshot().is_some() {
             status.failures = None;
         }
@@ -101,6 +106,10 @@ impl<'a> Rules<'a> {
         if let Some(master) = master.filter(|master| status.application_id.as_ref() != Some(&master.application_id)) {
             begin(&mut status, Some(master.application_id.clone()));
         }
+        if master.is_some() {
+            self.follow_clients(session, trouble.as_ref(), &mut status);
+        }
+        status.recent_dags.truncate(RECENT_DAGS);
         match (ending, master) {
             (Some(ending), _) => self.record(ending, &mut status),
             (None, Some(master)) => self.mirror(master, session, trouble, &mut status),
@@ -132,7 +141,7 @@ impl<'a> Rules<'a> {
             status.failures =
                 (ending.kind != EndingKind::Orderly).then(|| status.failures.unwrap_or(0).saturating_add(1));
         }
-        (status.workers, status.idle_since) = (0, None);
+        (status.workers, status.idle_since, status.client_dag) = (0, None, None);
         status.current_dag = self.world.claimant().map(|dag| dag.meta.name.clone());
     }
 
@@ -148,7 +157,8 @@ impl<'a> Rules<'a> {
         };
         let running = snapshot.state() == MasterState::Running;
         status.phase = Some(if running { SessionPhase::Running } else { SessionPhase::Ready });
-        status.current_dag = self.world.claimant().filter(|_| running).map(|dag| dag.meta.name.clone());
+        let claimant = self.world.claimant().filter(|_| running).map(|dag| dag.meta.name.clone());
+        status.current_dag = status.client_dag.as_ref().map(|dag| dag.name.clone()).or(claimant);
         status.workers = u32::try_from(snapshot.workers.len()).unwrap_or(u32::MAX);
         status.idle_since = snapshot.idle_since_millis.map(Time::from_millis);
         if status.failures.is_some() && self.elapsed(master.meta.created, PROVEN) {
@@ -164,6 +174,9 @@ impl<'a> Rules<'a> {
         (status.workers, status.idle_since, status.current_dag) = (0, None, None);
         status.phase = Some(SessionPhase::Shutdown);
         let Ok(spec) = &session.spec else { return };
+        if self.retire_client_session(session, status) {
+            return;
+        }
         let continues = self.world.orphan().map(|orphan| (orphan.application_id.clone(), orphan.master));
         if spec.is_suspended() && continues.is_none() {
             return explain(status, Some(stopped("Suspended")));
@@ -184,13 +197,14 @@ impl<'a> Rules<'a> {
         begin(status, None);
         let refusal = self.world.refusal.as_ref().map(|refusal| refusal.why.clone());
         explain(status, Some(refusal.unwrap_or(Why::new("Starting", "creating the master pod"))));
+        let continues = continues.or(session.client().map(|client| (client.application_id.clone(), 1)));
         self.create(Action::CreateMaster { spec: spec.clone(), continues });
     }
 }
 
 fn begin(status: &mut SessionStatus, application_id: Option<String>) {
     status.phase = Some(SessionPhase::Initializing);
-    (status.application_id, status.end_time) = (application_id, None);
+    (status.application_id, status.end_time, status.client_dags) = (application_id, None, None);
 }
 
 fn explain(status: &mut SessionStatus, why: Option<Why>) {

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::{Action, Exit, Pod, PodState, Rules, Why};
 use crate::{
-    api::{TezSessionSpec, Workers},
+    api::{TezSessionSpec, Time, Workers},
     pods,
     proto::{MasterState, Snapshot},
 };
@@ -50,6 +50,15 @@ impl Rules<'_> {
         }
         self.add_workers(&launch.spec, missing, &mut troubles);
         troubles.into_iter().max_by_key(|trouble| trouble.stage)
+    }
+
+    /// Set once tasks have had no worker at all for this long.
+    pub(super) fn starvation(&mut self, trouble: &WorkerTrouble, reason: &str, limit: SignedDuration) -> Option<Why> {
+        let since = Time::from_millis(self.world.snapshot()?.starved_since_millis?);
+        // A pod's own clock counts in whole seconds, and must not run out first.
+        let timed_out = self.elapsed(since, limit - SignedDuration::from_secs(1));
+        self.decision.needs_fresh_pods |= timed_out;
+        timed_out.then(|| Why::new(reason, format!("no worker came within {limit:#}: {}", trouble.why.message)))
     }
 
     fn add_workers(&mut self, spec: &TezSessionSpec, missing: usize, troubles: &mut Vec<WorkerTrouble>) {

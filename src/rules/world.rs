@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    api::{DagPhase, DagStatus, Recoverable, SessionStatus, TezDagSpec, TezSessionSpec, Time},
+    api::{Client, DagPhase, DagStatus, Recoverable, SessionStatus, TezDagSpec, TezSessionSpec, Time},
     proto::{Run, Snapshot},
 };
 
@@ -46,6 +46,8 @@ pub struct Session {
     /// Decoded and checked, or what is wrong with it.
     pub spec: Result<Arc<TezSessionSpec>, String>,
     pub status: SessionStatus,
+    /// The id of a stock client's DAG that somebody has cancelled.
+    pub cancel: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -191,6 +193,13 @@ impl Dag {
     fn own_session_name(&self) -> String {
         let stem: String = self.meta.name.chars().take(57).collect();
         format!("{}-{}", stem.trim_end_matches(['.', '-']), self.meta.uid.chars().take(5).collect::<String>())
+    }
+}
+
+impl Session {
+    /// Set if a stock client started it.
+    pub fn client(&self) -> Option<&Client> {
+        self.spec.as_ref().ok()?.client.as_ref()
     }
 }
 

@@ -7,13 +7,16 @@ use std::collections::BTreeMap;
 pub use check::{check, check_environment, check_java_opts, check_memory, check_not_owned, checked};
 
 use crate::{
-    api::{Faults, TezSessionSpec, plain},
+    api::{Faults, Span, TezSessionSpec, plain},
     master::identity::{self, Application},
     plan::paths::{self, Base},
-    proto::{MasterConfig, Pool},
+    proto::{ClientConfig, MasterConfig, Pool},
 };
 
 pub const MASTER_PORT: u16 = 7070;
+/// Tez's own port for stock clients, as in `OWNED`.
+pub const CLIENT_PORT: u16 = 7071;
+pub const CLIENT_FOLDER: &str = "/etc/tez-operator/client";
 pub const MASTER_CLASS: &str = "io.tezoperator.master.Main";
 pub const SITE_FOLDER: &str = "/etc/tez-operator/site";
 pub const SECRETS_FOLDER: &str = "/etc/tez-operator/secrets";
@@ -130,6 +133,11 @@ pub fn for_cluster(spec: &TezSessionSpec, application: &Application, attempt: i3
         termination_log: "/dev/termination-log".into(),
         recovery_folder: recovery.map(|directory| format!("{directory}/{folder}")).unwrap_or_default(),
         attempt,
+        dag_deadline_millis: spec.dag_deadline.as_ref().and_then(Span::length).map(|limit| limit.as_millis() as i64),
+        client: spec.client.as_ref().map(|client| ClientConfig {
+            folder: CLIENT_FOLDER.into(),
+            timeout_millis: client.timeout.length().map_or(0, |timeout| timeout.as_millis() as i64),
+        }),
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     space::{Space, kubectl, list_in, text},
-    support::{attempt, project, until},
+    support::{attempt, project, until, wait},
 };
 
 pub const OPERATOR: &str = "tez-operator";
@@ -54,6 +54,15 @@ pub fn cut_off(pod: &Value) -> Undo {
 
 pub fn operator_pods() -> Vec<Value> {
     list_in(OPERATOR, "pods", ListParams::default())
+}
+
+/// Returns once no replica is left.
+pub fn stop_operators() -> Undo {
+    let scale = |replicas: u32| format!("kubectl -n {OPERATOR} scale deployment/tez-operator --replicas={replicas}");
+    let back = Undo(scale(2));
+    dev(&scale(0));
+    wait("no operator is left", || operator_pods().is_empty());
+    back
 }
 
 /// The replica that holds the lease, once it runs.

@@ -1,6 +1,8 @@
 //! The operator, its chart and its image on the dev cluster. Run with deploy/dev/test.sh.
 
 mod api;
+mod client;
+mod clients;
 mod clocks;
 mod graphs;
 mod machine;
@@ -12,6 +14,7 @@ mod shuffle;
 mod soak;
 mod space;
 mod spine;
+mod stock;
 mod storage;
 #[path = "../support/mod.rs"]
 mod support;

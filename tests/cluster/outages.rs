@@ -72,14 +72,7 @@ fn the_master_keeps_its_clocks_and_results_while_no_operator_runs() {
         space.one_task("d", json!({"gate": "never"}), json!({"deadline": "25s"})),
     ]);
     space.await_start("d", 1);
-    let scale = |replicas: u32| {
-        format!(
-            "kubectl -n {OPERATOR} scale deployment/tez-operator --replicas={replicas} --field-manager=helm 2>/dev/null || kubectl -n {OPERATOR} scale deployment/tez-operator --replicas={replicas}"
-        )
-    };
-    let back = Undo(scale(2));
-    dev(&scale(0));
-    wait("no operator is left", || machine::operator_pods().is_empty());
+    let back = machine::stop_operators();
     wait("deadline and idle timeout have sent the worker away", || {
         space.pod("s-worker-1")["status"]["phase"] == "Succeeded"
     });

@@ -111,7 +111,7 @@ fn soak() {
         run_twice += usize::from(
             runs.len() as u64 > status["attempts"].as_u64().unwrap().min(1 + dag["spec"]["retries"].as_u64().unwrap()),
         );
-        results_lost += usize::from(!lost_master && !(status["phase"] == "Succeeded" && done.iter().any(is_right)));
+        results_lost += usize::from(!(lost_master || (status["phase"] == "Succeeded" && done.iter().any(is_right))));
         masters_lost += usize::from(lost_master);
     }
     space.kubectl(&["delete", "tezsessions", "--all"]);

@@ -76,6 +76,7 @@ impl Api {
                 meta: self.meta("s", now),
                 spec: Ok(spec),
                 status: Default::default(),
+                cancel: None,
             }));
         }
     }

@@ -81,7 +81,7 @@ impl Simulation {
         };
         match call {
             Call::Withdraw(key) => _ = forestall(&key, Outcome::Withdrawn),
-            Call::Kill(key) => {
+            Call::Kill { key, .. } => {
                 forestall(&key, Outcome::Killed);
                 master.killed |= master.current == Some(key);
             }

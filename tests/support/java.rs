@@ -40,11 +40,15 @@ pub fn jar(version: &str) -> Vec<u8> {
     fs::read(folder.path().join("out.jar")).unwrap()
 }
 
+/// The fixtures, Tez and Hadoop.
+pub fn class_path() -> String {
+    format!("{}:{}", CLASSES.display(), runtime_jars().display())
+}
+
 /// Runs a fixture's main method.
 pub fn main(class: &str, arguments: &[&Path]) -> String {
-    let class_path = std::env::join_paths([&*CLASSES, &runtime_jars()]).unwrap();
     let options = ["-Dlog4j.configuration=tez-operator-log4j.properties", "-XX:TieredStopAtLevel=1", "-cp"];
-    run(Command::new("java").args(options).arg(class_path).arg(format!("fixtures.{class}")).args(arguments))
+    run(Command::new("java").args(options).arg(class_path()).arg(format!("fixtures.{class}")).args(arguments))
 }
 
 /// Writes the plan that Tez's own API serializes for this manifest.

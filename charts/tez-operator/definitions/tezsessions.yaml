@@ -26,6 +26,12 @@ spec:
     - jsonPath: .status.currentDag
       name: DAG
       type: string
+    - jsonPath: .status.clientDag.progress
+      name: Tasks
+      type: string
+    - jsonPath: .spec.client.owner
+      name: Owner
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -43,6 +49,38 @@ spec:
               A Tez master that runs DAGs one after another, and the workers that it starts
               on demand.
             properties:
+              client:
+                description: Set by the operator's gateway on a session that a stock client started.
+                properties:
+                  applicationId:
+                    description: The id by which the client knows the session.
+                    type: string
+                  killed:
+                    description: Ends the session at once.
+                    type: boolean
+                  name:
+                    description: The name that the client gave it.
+                    type: string
+                  owner:
+                    description: The Kubernetes user that started it.
+                    type: string
+                  timeout:
+                    description: How long the client may be silent before it is taken for dead.
+                    minLength: 2
+                    pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$
+                    type: string
+                required:
+                - applicationId
+                - name
+                - owner
+                - timeout
+                type: object
+              clientPeers:
+                description: "Who may reach the master's port for stock clients, as the peers of a NetworkPolicy. Default: in a client's own session all pods of the namespace, and otherwise nobody."
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               config:
                 additionalProperties:
                   title: setting
@@ -265,6 +303,84 @@ spec:
               applicationId:
                 description: The Tez application id of the current or last master.
                 type: string
+              clientDag:
+                description: More about that DAG, if it is a stock client's.
+                properties:
+                  dagId:
+                    description: Tez's id for it.
+                    type: string
+                  name:
+                    description: The name that its client gave it.
+                    type: string
+                  progress:
+                    description: Finished tasks out of all.
+                    type: string
+                  query:
+                    description: The client's own id for it, such as Hive's query id.
+                    type: string
+                  vertices:
+                    description: Each vertex's tasks.
+                    items:
+                      properties:
+                        failed:
+                          description: Tasks that have used up their attempts.
+                          format: int32
+                          type: integer
+                        name:
+                          description: The vertex's name.
+                          type: string
+                        running:
+                          description: Tasks that are running.
+                          format: int32
+                          type: integer
+                        state:
+                          description: Tez's state for it, such as RUNNING.
+                          type: string
+                        succeeded:
+                          description: Tasks that have succeeded.
+                          format: int32
+                          type: integer
+                        total:
+                          description: Its number of tasks, once that is decided.
+                          format: int32
+                          type: integer
+                      required:
+                      - failed
+                      - name
+                      - running
+                      - state
+                      - succeeded
+                      type: object
+                    type: array
+                type: object
+              clientDags:
+                description: How stock clients' DAGs on this master have ended.
+                properties:
+                  failed:
+                    description: How many failed.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  killed:
+                    description: How many were killed.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  last:
+                    description: The master's number for the last one that is counted here.
+                    format: int64
+                    type: integer
+                  succeeded:
+                    description: How many succeeded.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - failed
+                - killed
+                - last
+                - succeeded
+                type: object
               conditions:
                 description: "`Ready` (it takes DAGs, asleep too), `Reconciling` and `Stalled`."
                 items:
@@ -334,6 +450,9 @@ spec:
                       description: When it ended.
                       format: date-time
                       type: string
+                    message:
+                      description: Why a stock client's DAG did not succeed.
+                      type: string
                     name:
                       description: The DAG's name.
                       type: string
@@ -346,6 +465,9 @@ spec:
                       - Succeeded
                       - Failed
                       - Killed
+                      type: string
+                    query:
+                      description: A stock client's own id for it.
                       type: string
                   required:
                   - finishTime

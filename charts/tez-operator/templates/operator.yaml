@@ -44,6 +44,7 @@ spec:
               value: warn,tez_operator={{ .Values.logLevel }}
           ports:
             - {name: health, containerPort: 8080}
+            - {name: gateway, containerPort: 8443}
           livenessProbe:
             httpGet: {path: /healthz, port: health}
             timeoutSeconds: 5

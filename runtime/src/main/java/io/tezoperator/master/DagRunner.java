@@ -46,7 +46,20 @@ final class DagRunner {
       WorkerPool pool, FileStore store, MasterClassPath classPath, RecoveryLog recovery,
       AtomicReference<String> trouble) {}
 
+  /** Follows one run, on the runner's thread. */
+  interface Listener {
+    default void started(DAG dag) {}
+
+    /** Tez is done with the DAG, and nothing of it runs. The cause is empty unless it was killed. */
+    default void concluded(DAG dag, String cause) {}
+
+    /** The ledger has the result, and takes the next run. */
+    default void ended(Run run) {}
+  }
+
   private final Parts parts;
+  private Listener listener;
+  private volatile String killCause = "";
   private final Ledger ledger;
   private final ExecutorService thread = Executors.newSingleThreadExecutor(task -> {
     Thread runner = new Thread(task, "DagRunner");
@@ -66,21 +79,26 @@ final class DagRunner {
     thread.execute(job);
   }
 
-  Ledger.Admission submit(SubmitRequest request) {
-    Ledger.Admission admission = ledger.admit(request.getKey());
+  Ledger.Admission submit(SubmitRequest request, Listener follower) {
+    Run.Builder run = Run.newBuilder().setKey(request.getKey());
+    Ledger.Admission admission = ledger.admit((request.hasClient() ? run.setClient(request.getClient()) : run).build());
     if (admission == Ledger.Admission.ACCEPTED) {
       Future<?> deadline = !request.hasDeadlineMillis() ? new CompletableFuture<>() : timers.schedule(
-          () -> kill(request.getKey(), Outcome.OUTCOME_DEADLINE_EXCEEDED), request.getDeadlineMillis(),
-          TimeUnit.MILLISECONDS);
+          () -> kill(request.getKey(), Outcome.OUTCOME_DEADLINE_EXCEEDED, "it did not end within its deadline"),
+          request.getDeadlineMillis(), TimeUnit.MILLISECONDS);
       thread.execute(() -> {
-        runAsNewUser(request);
+        listener = follower;
+        runAsNewUser(request, run);
         deadline.cancel(false);
       });
     }
     return admission;
   }
 
-  void kill(String key, Outcome as) {
+  synchronized void kill(String key, Outcome as, String cause) {
+    if (ledger.isCurrent(key) && ledger.killedAs() == null) {
+      killCause = "the DAG was killed, since " + cause;
+    }
     if (ledger.kill(key, as)) {
       timers.schedule(() -> {
         if (ledger.isCurrent(key)) {
@@ -93,9 +111,9 @@ final class DagRunner {
   }
 
   /** Hadoop caches file systems by user, and an earlier DAG's would carry that DAG's settings. */
-  private void runAsNewUser(SubmitRequest request) {
+  private void runAsNewUser(SubmitRequest request, Run.Builder run) {
     UserGroupInformation user = UserGroupInformation.createRemoteUser(parts.config().getUser());
-    Run.Builder run = Run.newBuilder().setKey(request.getKey());
+    user.addCredentials(parts.tez().credentials);
     parts.trouble().set("");
     String thenStop = user.doAs((PrivilegedAction<String>) () -> run(request, run));
     try {
@@ -108,6 +126,7 @@ final class DagRunner {
     run.setDiagnostics(diagnostics.substring(0, Math.min(diagnostics.length(), DIAGNOSTICS_LIMIT)));
     LOG.info("Run {} ended: {}", request.getKey(), run.getOutcome());
     ledger.finish(withTrouble(run), thenStop);
+    listener.ended(run.build());
   }
 
   /** Fills in the result, and returns why this master must stop, or null. */
@@ -122,7 +141,8 @@ final class DagRunner {
       plan = submission.check();
       if (!submission.load(parts.classPath())) {
         run.setOutcome(Outcome.OUTCOME_NEEDS_NEW_MASTER);
-        return "ClassesChanged";
+        // A client cannot follow its session to a new master.
+        return request.hasClient() ? null : "ClassesChanged";
       }
     } catch (Refusal e) {
       run.setOutcome(Outcome.OUTCOME_REFUSED).setReason(e.reason()).setDiagnostics(e.getMessage());
@@ -184,6 +204,7 @@ final class DagRunner {
 
   private String conclude(DAG dag, CompletableFuture<DAGState> ending, Run.Builder run)
       throws TezException, InterruptedException, ExecutionException {
+    listener.started(dag);
     DAGState state = follow(dag, ending, run);
     if (state != DAGState.SUCCEEDED) {
       parts.pool().settle(state != DAGState.FAILED);
@@ -191,6 +212,9 @@ final class DagRunner {
     parts.pool().dagEnded(dag.getID().getId());
     parts.recovery().dropAllBut(dag.getID().toString());
     Reports.result(dag, run);
+    String cause = state == DAGState.KILLED && ledger.killedAs() != null ? killCause : "";
+    listener.concluded(dag, cause);
+    run.setDiagnostics(cause.isEmpty() ? run.getDiagnostics() : cause);
     switch (state) {
       case SUCCEEDED -> run.setOutcome(Outcome.OUTCOME_SUCCEEDED);
       case FAILED -> run.setOutcome(Outcome.OUTCOME_FAILED);
@@ -215,7 +239,7 @@ final class DagRunner {
       } catch (TimeoutException e) {
         if (!killSent && ledger.killedAs() != null) {
           killSent = true;
-          parts.tez().tryKillDAG(dag, "stopped by the operator");
+          parts.tez().tryKillDAG(dag, killCause);
         }
         if (System.currentTimeMillis() - reported >= parts.config().getProgressIntervalMillis()) {
           reported = System.currentTimeMillis();

@@ -21,6 +21,9 @@ final class Ledger {
   /** Only a call that was delayed past its own acknowledgement needs these, so a bounded number is enough. */
   private static final int REMEMBERED_KEYS = 10_000;
 
+  /** A client polls every half second, and then needs a moment to submit. */
+  private static final long CLIENTS_TURN_MILLIS = 3_000;
+
   private final LongSupplier clock;
   private final Runnable onChange;
   private final Map<String, Run> results = new LinkedHashMap<>();
@@ -30,6 +33,9 @@ final class Ledger {
   private Outcome killedAs;
   private String stopReason;
   private long idleSince;
+  private boolean clientIsNext = true;
+  private Long clientAskedAt;
+  private Long deferredSince;
 
   Ledger(LongSupplier clock, Runnable onChange) {
     this.clock = clock;
@@ -42,18 +48,36 @@ final class Ledger {
     changed();
   }
 
-  synchronized Admission admit(String key) {
-    if (seen.contains(key)) {
+  synchronized Admission admit(Run run) {
+    if (seen.contains(run.getKey())) {
       return Admission.SEEN;
     }
-    if (state() != MasterState.MASTER_STATE_READY) {
+    if (state() != MasterState.MASTER_STATE_READY || (!run.hasClient() && isClientsTurn())) {
       return Admission.BUSY;
     }
-    remember(key);
-    current = Run.newBuilder().setKey(key).build();
+    remember(run.getKey());
+    current = run;
+    clientIsNext = !run.hasClient();
+    deferredSince = null;
     killedAs = null;
     changed();
     return Admission.ACCEPTED;
+  }
+
+  /** A client that asks is taken to be waiting for its turn. */
+  synchronized MasterState stateForClient() {
+    clientAskedAt = clock.getAsLong();
+    return state();
+  }
+
+  /** A client can only poll, and would never get in between two of the operator's DAGs. */
+  private boolean isClientsTurn() {
+    long now = clock.getAsLong();
+    if (!clientIsNext || clientAskedAt == null || now - clientAskedAt > CLIENTS_TURN_MILLIS) {
+      return false;
+    }
+    deferredSince = deferredSince == null ? now : deferredSince;
+    return now - deferredSince < CLIENTS_TURN_MILLIS;
   }
 
   /** Gives a key that was never submitted its result, so that it can never start. */

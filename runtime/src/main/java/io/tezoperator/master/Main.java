@@ -2,6 +2,7 @@ package io.tezoperator.master;
 
 import com.google.protobuf.ByteString;
 import io.grpc.Server;
+import io.tezoperator.clients.ClientLaunch;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.SubmitRequest;
 import io.tezoperator.proto.TaskFile;
@@ -60,17 +61,20 @@ public final class Main {
   private final String address;
   private final Semaphore changes = new Semaphore(0);
   private final Ledger ledger = new Ledger(System::currentTimeMillis, changes::release);
+  private final ClientLaunch launch;
   private RecoveryLog recovery;
+  private ClientDesk desk;
 
-  private Main(MasterConfig config, String[] arguments) {
+  private Main(MasterConfig config, String[] arguments) throws IOException {
     this.config = config;
+    this.launch = ClientLaunch.of(config);
     this.credentials = Path.of(arguments[0]);
     this.home = Path.of(arguments[1]);
     this.address = arguments[2];
   }
 
   public static void main(String[] arguments) throws IOException {
-    MasterConfig config = MasterConfig.parseFrom(Files.readAllBytes(Path.of(arguments[0], "master.pb")));
+    MasterConfig config = readConfig(arguments);
     try {
       exit(config, 0, "Stopped: " + new Main(config, arguments).serve());
     } catch (Refusal e) {
@@ -79,6 +83,19 @@ public final class Main {
       LOG.error("The master failed", e);
       exit(config, 1, e.toString());
     }
+  }
+
+  static MasterConfig readConfig(String[] arguments) throws IOException {
+    return MasterConfig.parseFrom(Files.readAllBytes(Path.of(arguments[0], "master.pb")));
+  }
+
+  /** Returns the user's tokens. Hadoop's own login fails for a uid that has no passwd entry. */
+  static Credentials logIn(MasterConfig config, Configuration conf, ClientLaunch launch) throws IOException {
+    Credentials tokens = launch == null ? new Credentials() : launch.credentials();
+    UserGroupInformation.setConfiguration(conf);
+    UserGroupInformation.setLoginUser(UserGroupInformation.createRemoteUser(config.getUser()));
+    UserGroupInformation.getLoginUser().addCredentials(tokens);
+    return tokens;
   }
 
   /** Halts, since nothing here outlives the pod and users' shutdown hooks may never return. */
@@ -99,18 +116,23 @@ public final class Main {
   }
 
   /** Returns why the master stopped, once every result is acknowledged. */
-  private String serve() throws IOException, InterruptedException, GeneralSecurityException, Refusal {
+  private String serve() throws IOException, InterruptedException, GeneralSecurityException, Refusal, TezException {
     TezClassLoader.setupTezClassLoader();
     if (config.getLocal()) {
       daemon("ParentWatch", this::endWithParent);
     }
-    WorkerPool pool = start(new Settings(config));
+    Settings settings = new Settings(config, launch);
+    WorkerPool pool = start(settings);
     Runtime.getRuntime().addShutdownHook(new Thread(this::lastCall));
     ledger.ready();
+    desk.open(launch);
     String reason = ledger.awaitStop(config.hasIdleTimeoutMillis() ? config.getIdleTimeoutMillis() : null);
     pool.close();
     ledger.awaitAcknowledged(Long.MAX_VALUE);
     recovery.delete();
+    if (launch != null) {
+      launch.deleteStaging(settings.configuration());
+    }
     return reason;
   }
 
@@ -118,9 +140,7 @@ public final class Main {
       throws IOException, InterruptedException, GeneralSecurityException, Refusal {
     Configuration conf = settings.configuration();
     conf.set(TezConfiguration.TEZ_AM_STAGING_DIR, home.resolve("staging").toUri().toString());
-    UserGroupInformation.setConfiguration(conf);
-    // Hadoop's own login fails for a uid that has no passwd entry.
-    UserGroupInformation.setLoginUser(UserGroupInformation.createRemoteUser(config.getUser()));
+    Credentials tokens = logIn(config, conf, launch);
     layOutHome();
     recovery = new RecoveryLog(config, conf);
 
@@ -129,9 +149,9 @@ public final class Main {
     JobTokenIdentifier job = new JobTokenIdentifier(new Text(config.getApplicationId()));
     Token<JobTokenIdentifier> token = new Token<>(job, new JobTokenSecretManager(conf));
     token.setService(job.getJobId());
-    Credentials tokens = new Credentials();
     TokenCache.setSessionToken(token, tokens);
-    TezMaster tez = new TezMaster(attempt, address, home, tokens, config.getUser(), config.getLocal());
+    TezMaster tez = new TezMaster(attempt, address, home, tokens, config.getUser(), config.getLocal(),
+        launch != null && launch.settings().hasAmPluginDescriptor() ? launch.settings().getAmPluginDescriptor() : null);
 
     String shuffle = conf.get(TezConfiguration.TEZ_AM_SHUFFLE_AUXILIARY_SERVICE_ID);
     Welcome welcome = Welcome.newBuilder().setShuffleSecret(ByteString.copyFrom(token.getPassword()))
@@ -146,11 +166,14 @@ public final class Main {
     Allocator allocator = new Allocator(pool, attempt, tez::isIdle);
     InProcessYarn.install(allocator, new Launcher(pool, scripts, address));
 
-    MasterClassPath classPath = new MasterClassPath(store, Path.of("").toAbsolutePath());
+    MasterClassPath classPath = new MasterClassPath(store, Path.of("").toAbsolutePath(), launch != null);
     DagRunner runner = new DagRunner(
         new DagRunner.Parts(config, conf, ledger, tez, pool, store, classPath, recovery, trouble));
+    desk = new ClientDesk(config, ledger, runner, attempt, allocator.clientKey(), launch != null
+        && launch.isSingleDag());
+    tez.serveClientsAt(desk);
     SecureServer secure = new SecureServer();
-    MasterService service = new MasterService(ledger, runner, allocator, changes, secure);
+    MasterService service = new MasterService(ledger, runner, allocator, changes, secure, desk);
     daemon("Publisher", service::publish);
     Server server = secure.start(config, credentials, address, service, new WorkerService(pool, store));
     Files.move(Files.writeString(home.resolve("port.new"), "" + server.getPort()), home.resolve("port"));

@@ -3,7 +3,9 @@ package io.tezoperator.master;
 import io.grpc.Status;
 import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.StreamObserver;
+import io.tezoperator.proto.AdmitRequest;
 import io.tezoperator.proto.Certificate;
+import io.tezoperator.proto.ClientToken;
 import io.tezoperator.proto.Done;
 import io.tezoperator.proto.MasterGrpc;
 import io.tezoperator.proto.Outcome;
@@ -27,10 +29,13 @@ final class MasterService extends MasterGrpc.MasterImplBase {
   private final Allocator allocator;
   private final Semaphore changes;
   private final SecureServer server;
+  private final ClientDesk desk;
   /** Each watcher, with the last snapshot that it was sent. */
   private final Map<ServerCallStreamObserver<Snapshot>, Snapshot> watchers = new ConcurrentHashMap<>();
 
-  MasterService(Ledger ledger, DagRunner runner, Allocator allocator, Semaphore changes, SecureServer server) {
+  MasterService(Ledger ledger, DagRunner runner, Allocator allocator, Semaphore changes, SecureServer server,
+      ClientDesk desk) {
+    this.desk = desk;
     this.server = server;
     this.ledger = ledger;
     this.runner = runner;
@@ -72,7 +77,7 @@ final class MasterService extends MasterGrpc.MasterImplBase {
 
   @Override
   public void submit(SubmitRequest request, StreamObserver<Done> reply) {
-    if (runner.submit(request) == Ledger.Admission.BUSY) {
+    if (runner.submit(request, new DagRunner.Listener() {}) == Ledger.Admission.BUSY) {
       reply.onError(Status.FAILED_PRECONDITION.withDescription("the master is not READY").asException());
     } else {
       done(reply);
@@ -81,7 +86,7 @@ final class MasterService extends MasterGrpc.MasterImplBase {
 
   @Override
   public void kill(RunKey request, StreamObserver<Done> reply) {
-    runner.kill(request.getKey(), Outcome.OUTCOME_KILLED);
+    runner.kill(request.getKey(), Outcome.OUTCOME_KILLED, request.getCause());
     done(reply);
   }
 
@@ -99,6 +104,12 @@ final class MasterService extends MasterGrpc.MasterImplBase {
     } catch (IOException | GeneralSecurityException e) {
       reply.onError(Status.INVALID_ARGUMENT.withDescription("not a certificate with its key").asException());
     }
+  }
+
+  @Override
+  public void admit(AdmitRequest request, StreamObserver<ClientToken> reply) {
+    reply.onNext(desk.admit(request));
+    reply.onCompleted();
   }
 
   @Override

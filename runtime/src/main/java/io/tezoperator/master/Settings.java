@@ -1,5 +1,6 @@
 package io.tezoperator.master;
 
+import io.tezoperator.clients.ClientLaunch;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.submit.Refusal;
 import io.tezoperator.task.Secrets;
@@ -22,12 +23,16 @@ final class Settings {
 
   private final Map<String, String> values = new TreeMap<>();
 
-  Settings(MasterConfig config) throws IOException, Refusal {
+  /** The launch is null unless the session is a client's. */
+  Settings(MasterConfig config, ClientLaunch launch) throws IOException, Refusal {
     values.putAll(config.getDefaultsMap());
     if (!config.getSiteFolder().isEmpty()) {
       readSiteFiles(config);
     }
     values.putAll(config.getSettingsMap());
+    if (launch != null) {
+      values.putAll(launch.chosenSettings());
+    }
     for (Map.Entry<String, String> secret : config.getSecretSettingsMap().entrySet()) {
       // A Secret made from a file or by echo ends in a line break that is no part of the value.
       String value = Files.readString(Path.of(secret.getValue())).replaceFirst("[\r\n]+\\z", "");

@@ -1,9 +1,11 @@
 package io.tezoperator.master;
 
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
 import org.apache.hadoop.yarn.api.records.ContainerId;
@@ -11,6 +13,9 @@ import org.apache.hadoop.yarn.event.Event;
 import org.apache.hadoop.yarn.event.EventHandler;
 import org.apache.hadoop.yarn.util.SystemClock;
 import org.apache.tez.common.AsyncDispatcher;
+import org.apache.tez.dag.api.client.DAGClientServer;
+import org.apache.tez.dag.api.records.DAGProtos.AMPluginDescriptorProto;
+import org.apache.tez.dag.app.ClientPort;
 import org.apache.tez.dag.app.DAGAppMaster;
 import org.apache.tez.dag.app.dag.DAGState;
 import org.apache.tez.dag.app.dag.event.DAGAppMasterEvent;
@@ -28,15 +33,24 @@ final class TezMaster extends DAGAppMaster {
 
   /** Completes, with the cause, once Tez can run no further DAG. */
   final CompletableFuture<String> broken = new CompletableFuture<>();
+  final Credentials credentials;
   private final boolean local;
+  private ClientDesk desk;
   private volatile CompletableFuture<DAGState> ending = new CompletableFuture<>();
 
   TezMaster(ApplicationAttemptId attempt, String address, Path home, Credentials credentials, String user,
-      boolean local) {
+      boolean local, AMPluginDescriptorProto plugins) {
     super(attempt, ContainerId.newContainerId(attempt, 1), address, 0, 0, SystemClock.getInstance(),
         System.currentTimeMillis(), true, home.toString(), new String[] {home.resolve("local").toString()},
-        new String[] {home.resolve("logs").toString()}, new TezDagVersionInfo().getVersion(), credentials, user, null);
+        new String[] {home.resolve("logs").toString()}, new TezDagVersionInfo().getVersion(), credentials, user,
+        plugins);
+    this.credentials = credentials;
     this.local = local;
+  }
+
+  /** Before it is launched. */
+  void serveClientsAt(ClientDesk clients) {
+    desk = clients;
   }
 
   /** With an attempt above 1, this also continues the DAG in the recovery log. */
@@ -73,8 +87,16 @@ final class TezMaster extends DAGAppMaster {
 
   @Override
   protected void initClientRpcServer() {
-    if (!local) {
-      super.initClientRpcServer();
+    if (local) {
+      return;
+    }
+    try {
+      DAGClientServer server =
+          new DAGClientServer(new ClientHandler(this, desk), getAttemptID(), FileSystem.getLocal(getConfig()));
+      ClientPort.install(this, server);
+      addIfService(server, true);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
   }
 

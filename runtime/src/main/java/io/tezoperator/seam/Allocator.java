@@ -49,6 +49,7 @@ public final class Allocator {
   /** By priority, most urgent first. Tez gives each vertex priorities of its own, so each has one size. */
   private final Map<Integer, ResourceRequest> asks = new TreeMap<>();
   private final Map<Integer, Set<String>> hints = new HashMap<>();
+  private final byte[] clientKey = new byte[32];
   private long containerSerial = 1;
   private List<Demand> demand = List.of();
   private long unmetSince;
@@ -61,6 +62,12 @@ public final class Allocator {
     this.pool = pool;
     this.attempt = attempt;
     this.isIdle = isIdle;
+    new SecureRandom().nextBytes(clientKey);
+  }
+
+  /** Tez checks clients' tokens against this. */
+  public byte[] clientKey() {
+    return clientKey.clone();
   }
 
   WorkerPool pool() {
@@ -87,8 +94,6 @@ public final class Allocator {
   }
 
   public RegisterApplicationMasterResponse registerApplicationMaster(RegisterApplicationMasterRequest request) {
-    byte[] clientKey = new byte[32];
-    new SecureRandom().nextBytes(clientKey);
     RegisterApplicationMasterResponse response = RegisterApplicationMasterResponse.newInstance(
         Resource.newInstance(1, 1), Resource.newInstance(pool.limits.getMemoryMb(), Integer.MAX_VALUE), Map.of(),
         ByteBuffer.wrap(clientKey), List.of(), "default", List.of());

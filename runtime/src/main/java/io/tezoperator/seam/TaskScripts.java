@@ -17,6 +17,10 @@ import java.util.stream.Collectors;
 public final class TaskScripts {
   /** Names a task's files. As part of its environment it keeps Tez from reusing a JVM that has other jars. */
   public static final String FILE_SET = "TEZ_OPERATOR_FILES";
+  /** Marks a stock client's task, whose own class path comes first, as on YARN. */
+  public static final String OWN_ORDER = "TEZ_OPERATOR_OWN_ORDER";
+  /** The system property with the image's jars, where the master's own class path has a client's too. */
+  public static final String IMAGE_CLASS_PATH = "tez-operator.image-class-path";
   private static final Pattern VARIABLE = Pattern.compile("[A-Za-z_][A-Za-z0-9_]*");
 
   private final FileStore store;
@@ -36,22 +40,18 @@ public final class TaskScripts {
   /** As on YARN, the options are shell words and each value of the environment is in double quotes. */
   public TaskLaunch launch(String javaOpts, Map<String, String> environment) {
     FileSet files = store.fileSet(environment.get(FILE_SET));
-    StringBuilder classPath = new StringBuilder(quote(System.getProperty("java.class.path") + ":."));
-    files.jars().forEach(jar -> classPath.append(quote(":./" + jar.getPath())));
+    String image = System.getProperty(IMAGE_CLASS_PATH, System.getProperty("java.class.path"));
+    String jars = files.jars().stream().map(jar -> ":./" + jar.getPath()).collect(Collectors.joining());
+    String classPath = environment.containsKey(OWN_ORDER) ? "\"$CLASSPATH:\"" + quote(image)
+        : quote(image + ":." + jars) + "\"${CLASSPATH:+:$CLASSPATH}\"";
 
-    StringBuilder script = new StringBuilder("export USER=" + quote(user) + "\n");
-    new TreeMap<>(environment).forEach((name, value) -> {
-      if (VARIABLE.matcher(name).matches()) {
-        script.append("export ").append(name).append("=\"").append(value).append("\"\n");
-      }
-    });
-    script.append("export CLASSPATH=").append(classPath).append("\"${CLASSPATH:+:$CLASSPATH}\"\n")
+    StringBuilder script = new StringBuilder("export USER=" + quote(user) + "\n" + exports(environment));
+    script.append("export CLASSPATH=").append(classPath).append("\n")
         .append("export ").append(quote("NM_AUX_SERVICE_" + shuffleService + "="
             + Base64.getEncoder().encodeToString(Launcher.shufflePort().array()))).append("\n")
         .append("exec ").append(quote(System.getProperty("java.home") + "/bin/java")).append(' ').append(opens)
         .append(" -XX:+ExitOnOutOfMemoryError -XX:-UsePerfData ").append(quote("-Duser.name=" + user)).append(' ')
-        .append(javaOpts.strip().replace("container.log.dir=<LOG_DIR>", "container.log.dir=."))
-        .append(" -Dlog4j.configuration=tez-operator-log4j.properties -Djava.io.tmpdir=\"$PWD/tmp\" ")
+        .append(withOwnLog(javaOpts)).append(" -Djava.io.tmpdir=\"$PWD/tmp\" ")
         .append(TaskMain.class.getName());
 
     List<TaskFile> all = new ArrayList<>(files.files());
@@ -59,7 +59,24 @@ public final class TaskScripts {
     return new TaskLaunch(script.toString(), all);
   }
 
-  private static String quote(String text) {
+  /** Each value is shell text in double quotes, as on YARN. */
+  public static String exports(Map<String, String> environment) {
+    return new TreeMap<>(environment).entrySet().stream().filter(entry -> VARIABLE.matcher(entry.getKey()).matches())
+        .map(entry -> "export " + entry.getKey() + "=\"" + entry.getValue() + "\"\n").collect(Collectors.joining());
+  }
+
+  /** Sends Tez's log to standard error, where YARN's would go to a folder. */
+  public static String withOwnLog(String javaOpts) {
+    return javaOpts.strip().replace("log.dir=<LOG_DIR>", "log.dir=.")
+        + " -Dlog4j.configuration=tez-operator-log4j.properties";
+  }
+
+  /** For shell text from a stock client or its plan, in which YARN would expand these. */
+  public static String expandYarn(String text) {
+    return text.replace("<LOG_DIR>", ".").replace("<CPS>", ":").replaceAll("\\{\\{(\\w+)}}", "\\${$1}");
+  }
+
+  public static String quote(String text) {
     return "'" + text.replace("'", "'\\''") + "'";
   }
 }

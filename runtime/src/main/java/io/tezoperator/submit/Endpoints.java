@@ -87,6 +87,17 @@ record Endpoints(ClassCheck classes, PathGuard guard, Configuration vertexConf, 
     }
   }
 
+  /** Refuses a sink that would vanish with its pod. */
+  static void requireLasting(String field, RootInputLeafOutputProto sink, PathGuard guard, Configuration vertexConf)
+      throws Refusal, IOException {
+    if (sink.getIODescriptor().getClassName().startsWith("org.apache.tez.mapreduce.output.")) {
+      Configuration settings = Payloads.settings(field, sink.getIODescriptor().getTezUserPayload().getUserPayload());
+      if (settings.get(OUTPUT_FOLDER) != null) {
+        guard.shared(field, new Path(settings.get(OUTPUT_FOLDER)), Payloads.overlay(vertexConf, settings));
+      }
+    }
+  }
+
   /** Only a JVM can tell which of Hadoop's two APIs a format is for, so the compiler always says the new one. */
   private boolean moveOldFormat(String field, Configuration settings, String newKey, String oldKey, Class<?> newApi,
       Class<?> oldApi) throws Refusal {

@@ -1,6 +1,7 @@
 package io.tezoperator.submit;
 
 import io.tezoperator.proto.FileRef;
+import io.tezoperator.proto.StartJvm;
 import io.tezoperator.proto.TaskFile;
 import java.io.FileNotFoundException;
 import java.io.IOException;
@@ -10,7 +11,6 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.security.DigestInputStream;
 import java.security.MessageDigest;
-import java.util.HashSet;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
@@ -25,11 +25,48 @@ import org.apache.hadoop.conf.Configuration;
 /** The master's copies of the files that tasks need, by digest. Workers fetch them from here. */
 public final class FileStore {
   private final Path folder;
+  private final Path kept;
   private final Map<String, FileSet> sets = new ConcurrentHashMap<>();
   private final Set<String> pinned = ConcurrentHashMap.newKeySet();
 
   public FileStore(Path folder) throws IOException {
     this.folder = Files.createDirectories(folder);
+    this.kept = Files.createDirectories(folder.resolveSibling("kept"));
+    try (Stream<Path> lists = Files.list(kept)) {
+      for (Path list : lists.toList()) {
+        readList(list).forEach(this::pin);
+      }
+    }
+  }
+
+  public static String version(long size, long modified) {
+    return size + "@" + modified;
+  }
+
+  /** Downloads a file that every DAG of a client's session will name, for this and any later JVM of the pod. */
+  public List<TaskFile> keep(FileRef ref, Configuration conf) throws Refusal, IOException {
+    List<TaskFile> files = download(ref, conf);
+    Files.write(listOf(ref), StartJvm.newBuilder().addAllFiles(files).build().toByteArray());
+    return files;
+  }
+
+  private Path listOf(FileRef ref) {
+    return kept.resolve(DigestUtils.sha256Hex(ref.toByteArray()));
+  }
+
+  private static List<TaskFile> readList(Path list) throws IOException {
+    return StartJvm.parseFrom(Files.readAllBytes(list)).getFilesList();
+  }
+
+  /** A name that is taken stays as it is. */
+  public void link(List<TaskFile> files, Path into) throws IOException {
+    for (TaskFile file : files) {
+      Path link = into.toAbsolutePath().resolve(file.getPath());
+      if (!Files.exists(link)) {
+        Files.createDirectories(link.getParent());
+        Files.createLink(link, pathOf(file));
+      }
+    }
   }
 
   public TaskFile add(String name, InputStream content) throws IOException {
@@ -44,8 +81,14 @@ public final class FileStore {
     return file;
   }
 
-  /** Always reads the source again: neither its size nor its time proves that it is unchanged. */
-  List<TaskFile> download(FileRef ref, Configuration conf) throws Refusal {
+  /** Unless it is kept, reads the source again: neither its size nor its time proves that it is unchanged. */
+  List<TaskFile> download(FileRef ref, Configuration conf) throws Refusal, IOException {
+    if (ref.getName().contains("/") || List.of("", ".", "..", "tmp").contains(ref.getName())) {
+      throw new Refusal("InvalidPlan", "files: '" + ref.getName() + "' cannot be the name of a task's file");
+    }
+    if (Files.exists(listOf(ref))) {
+      return readList(listOf(ref));
+    }
     org.apache.hadoop.fs.Path source = new org.apache.hadoop.fs.Path(ref.getPath());
     try (InputStream content = source.getFileSystem(conf).open(source)) {
       TaskFile file = add(ref.getName(), content);
@@ -85,9 +128,8 @@ public final class FileStore {
   /** Drops what the last DAG brought. */
   public void clear() throws IOException {
     sets.clear();
-    Set<String> kept = new HashSet<>(pinned);
     try (Stream<Path> files = Files.list(folder)) {
-      for (Path file : files.filter(path -> !kept.contains(path.getFileName().toString())).toList()) {
+      for (Path file : files.filter(path -> !pinned.contains(path.getFileName().toString())).toList()) {
         Files.delete(file);
       }
     }

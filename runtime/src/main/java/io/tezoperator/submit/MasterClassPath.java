@@ -2,7 +2,6 @@ package io.tezoperator.submit;
 
 import io.tezoperator.proto.TaskFile;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collection;
 import java.util.HashMap;
@@ -19,11 +18,16 @@ import org.apache.tez.common.TezClassLoader;
 public final class MasterClassPath {
   private final FileStore store;
   private final Path folder;
+  private final boolean addsUp;
   private final Map<String, Long> loadedEntries = new HashMap<>();
   private final Set<String> loadedJars = new HashSet<>();
 
-  /** The folder is the master's working directory, where code finds files by name as a task does. */
-  public MasterClassPath(FileStore store, Path folder) throws IOException {
+  /**
+   * The folder is the master's working directory, where code finds files by name as a task does. In a client's
+   * session they add up there, as on YARN, and otherwise each DAG's replace the last one's.
+   */
+  public MasterClassPath(FileStore store, Path folder, boolean addsUp) throws IOException {
+    this.addsUp = addsUp;
     this.store = store;
     this.folder = folder;
     TezClassLoader.getInstance().addURL(folder.toUri().toURL());
@@ -39,20 +43,16 @@ public final class MasterClassPath {
         throw new Refusal("FileNotReadable", "files: " + jar.getPath() + " is not a jar: " + e.getMessage());
       }
     }
-    if (entries.entrySet().stream()
+    if (!addsUp && entries.entrySet().stream()
         .anyMatch(entry -> !entry.getValue().equals(loadedEntries.getOrDefault(entry.getKey(), entry.getValue())))) {
       return false;
     }
     loadedEntries.putAll(entries);
-    FileUtil.fullyDeleteContents(folder.toFile());
+    if (!addsUp) {
+      FileUtil.fullyDeleteContents(folder.toFile());
+    }
     for (FileSet set : sets) {
-      for (TaskFile file : set.files()) {
-        Path link = folder.resolve(file.getPath());
-        if (!Files.exists(link)) {
-          Files.createDirectories(link.getParent());
-          Files.createLink(link, store.pathOf(file));
-        }
-      }
+      store.link(set.files(), folder);
       for (TaskFile jar : set.jars()) {
         if (loadedJars.add(jar.getDigest())) {
           TezClassLoader.getInstance().addURL(store.pathOf(store.pin(jar)).toUri().toURL());

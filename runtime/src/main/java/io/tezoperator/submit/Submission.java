@@ -4,6 +4,7 @@ import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.SubmitRequest;
 import io.tezoperator.proto.TaskFile;
+import io.tezoperator.seam.TaskScripts;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -79,7 +80,10 @@ public final class Submission {
 
   /** Returns false if only a new master can load this DAG's jars. */
   public boolean load(MasterClassPath classPath) throws Refusal, IOException {
-    return classPath.add(fileSets.values());
+    // In a client's own session, the master has only what the client gave it.
+    List<FileSet> sets = new ArrayList<>(config.hasClient() ? List.of() : fileSets.values());
+    sets.add(fetch(request.getMasterFilesList()));
+    return classPath.add(sets);
   }
 
   public void prepare() throws IOException {
@@ -104,9 +108,19 @@ public final class Submission {
     if (request.hasCompiled()) {
       TaskDefaults.apply(tasks, vertexConf);
     } else {
-      tasks.setJavaOpts(tasks.getJavaOpts().replace("<LOG_DIR>", "."));
+      tasks.setJavaOpts(TaskScripts.expandYarn(tasks.getJavaOpts()));
+      tasks.getEnvironmentSettingBuilderList().forEach(pair -> pair.setValue(TaskScripts.expandYarn(pair.getValue())));
     }
     checkSize(field, tasks);
+    if (request.hasClient()) {
+      // Its program has made its own checks, and must meet no refusal that YARN would not give, but for lost data.
+      attachFiles(tasks.addEnvironmentSetting(TaskDefaults.pair(TaskScripts.OWN_ORDER, "1")),
+          plan.getLocalResourceList());
+      for (RootInputLeafOutputProto sink : vertex.getOutputsList()) {
+        Endpoints.requireLasting(field + ".sinks[" + sink.getName() + "]", sink, guard, vertexConf);
+      }
+      return;
+    }
 
     try (ClassCheck classes = new ClassCheck(attachFiles(tasks, plan.getLocalResourceList()), store)) {
       classes.entity(field + ".processor", vertex.getProcessorDescriptor(), LogicalIOProcessor.class);
@@ -189,6 +203,15 @@ public final class Submission {
     common.forEach(resource -> refs.add(refOf(resource)));
     refs.addAll(request.getFilesList());
     refs.addAll(config.getFilesList());
+    FileSet set = fetch(refs);
+    String digest = store.register(set);
+    fileSets.put(digest, set);
+    TaskDefaults.setFiles(tasks, digest);
+    return set;
+  }
+
+  /** Of two files with one name, the first counts. */
+  private FileSet fetch(List<FileRef> refs) throws Refusal, IOException {
     Map<String, FileRef> byName = new LinkedHashMap<>();
     refs.forEach(ref -> byName.putIfAbsent(ref.getName(), ref));
     byName.remove(TezConstants.TEZ_PB_BINARY_CONF_NAME);
@@ -196,23 +219,17 @@ public final class Submission {
     List<TaskFile> files = new ArrayList<>();
     for (FileRef ref : byName.values()) {
       if (!downloads.containsKey(ref)) {
-        if (ref.getName().contains("/") || List.of("", ".", "..", "tmp").contains(ref.getName())) {
-          throw new Refusal("InvalidPlan", "files: '" + ref.getName() + "' cannot be the name of a task's file");
-        }
         downloads.put(ref, store.download(ref, conf));
         guard.input("files", new Path(ref.getPath()), conf);
       }
       files.addAll(downloads.get(ref));
     }
-    FileSet set = new FileSet(files);
-    String digest = store.register(set);
-    fileSets.put(digest, set);
-    TaskDefaults.setFiles(tasks, digest);
-    return set;
+    return new FileSet(files);
   }
 
   private static FileRef refOf(PlanLocalResource resource) {
     return FileRef.newBuilder().setName(resource.getName()).setPath(resource.getUri())
-        .setArchive(resource.getType() == PlanLocalResourceType.ARCHIVE).build();
+        .setArchive(resource.getType() == PlanLocalResourceType.ARCHIVE)
+        .setVersion(FileStore.version(resource.getSize(), resource.getTimeStamp())).build();
   }
 }

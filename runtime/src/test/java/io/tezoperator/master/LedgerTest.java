@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.tezoperator.master.Ledger.Admission;
+import io.tezoperator.proto.ClientDag;
 import io.tezoperator.proto.MasterState;
 import io.tezoperator.proto.Outcome;
 import io.tezoperator.proto.Run;
@@ -35,39 +36,55 @@ class LedgerTest {
 
   @Test
   void aKeyRunsOnceEvenAfterItsResultIsAcknowledged() {
-    assertEquals(Admission.ACCEPTED, ledger.admit("a"));
-    assertEquals(Admission.SEEN, ledger.admit("a"));
-    assertEquals(Admission.BUSY, ledger.admit("b"));
+    assertEquals(Admission.ACCEPTED, ledger.admit(run("a", Outcome.OUTCOME_NONE)));
+    assertEquals(Admission.SEEN, ledger.admit(run("a", Outcome.OUTCOME_NONE)));
+    assertEquals(Admission.BUSY, ledger.admit(run("b", Outcome.OUTCOME_NONE)));
     ledger.finish(run("a", Outcome.OUTCOME_SUCCEEDED), null);
     assertEquals(List.of(run("a", Outcome.OUTCOME_SUCCEEDED)), snapshot().getRunsList());
     ledger.acknowledge("a");
-    assertEquals(Admission.SEEN, ledger.admit("a"));
-    assertEquals(Admission.ACCEPTED, ledger.admit("b"));
+    assertEquals(Admission.SEEN, ledger.admit(run("a", Outcome.OUTCOME_NONE)));
+    assertEquals(Admission.ACCEPTED, ledger.admit(run("b", Outcome.OUTCOME_NONE)));
   }
 
   @Test
   void aKillThatOvertakesItsSubmitStillHolds() {
     assertFalse(ledger.kill("a", Outcome.OUTCOME_KILLED));
-    assertEquals(Admission.SEEN, ledger.admit("a"));
+    assertEquals(Admission.SEEN, ledger.admit(run("a", Outcome.OUTCOME_NONE)));
     assertEquals(List.of(run("a", Outcome.OUTCOME_KILLED)), snapshot().getRunsList());
   }
 
   @Test
   void aWithdrawalLeavesARunThatHasBegun() {
-    ledger.admit("a");
+    ledger.admit(run("a", Outcome.OUTCOME_NONE));
     ledger.forestall("a", Outcome.OUTCOME_WITHDRAWN);
     assertEquals(List.of(run("a", Outcome.OUTCOME_NONE)), snapshot().getRunsList());
   }
 
   @Test
+  void aWaitingClientGetsItsTurnButCannotKeepIt() {
+    Run ofClient = run("client", Outcome.OUTCOME_NONE).toBuilder().setClient(ClientDag.getDefaultInstance()).build();
+    ledger.stateForClient();
+    assertEquals(Admission.BUSY, ledger.admit(run("a", Outcome.OUTCOME_NONE)));
+    assertEquals(Admission.ACCEPTED, ledger.admit(ofClient));
+    ledger.finish(ofClient, null);
+    assertEquals(Admission.ACCEPTED, ledger.admit(run("a", Outcome.OUTCOME_NONE)));
+    ledger.finish(run("a", Outcome.OUTCOME_SUCCEEDED), null);
+
+    assertEquals(Admission.BUSY, ledger.admit(run("b", Outcome.OUTCOME_NONE)));
+    clock.set(3_000);
+    ledger.stateForClient();
+    assertEquals(Admission.ACCEPTED, ledger.admit(run("b", Outcome.OUTCOME_NONE)));
+  }
+
+  @Test
   void aSubmitAndAStopNeverBothWin() throws InterruptedException {
-    ledger.admit("a");
+    ledger.admit(run("a", Outcome.OUTCOME_NONE));
     ledger.stopIfIdle("Suspended");
     ledger.finish(run("a", Outcome.OUTCOME_FAILED), null);
     assertEquals(MasterState.MASTER_STATE_READY, snapshot().getState());
     clock.set(5_000);
     assertEquals("IdleTimeout", ledger.awaitStop(5_000L));
-    assertEquals(Admission.BUSY, ledger.admit("b"));
+    assertEquals(Admission.BUSY, ledger.admit(run("b", Outcome.OUTCOME_NONE)));
     assertFalse(ledger.awaitAcknowledged(0));
     ledger.acknowledge("a");
     assertTrue(ledger.awaitAcknowledged(0));

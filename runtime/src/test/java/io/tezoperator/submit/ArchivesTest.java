@@ -32,7 +32,7 @@ class ArchivesTest {
         tar.closeArchiveEntry();
       }
     }
-    FileStore store = new FileStore(folder);
+    FileStore store = new FileStore(folder.resolve("files"));
     TaskFile archive = store.add("env", new ByteArrayInputStream(bytes.toByteArray()));
     return Archives.unpack(store, archive, "env.tar").stream().map(TaskFile::getPath).toList();
   }

@@ -1,0 +1,34 @@
+# What stock clients need: an address, whom to trust, and a role to be bound to.
+apiVersion: v1
+kind: Service
+metadata:
+  name: tez-operator
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  selector: {{- include "selector" . | nindent 4 }}
+  ports:
+    - {name: gateway, port: 443, targetPort: gateway}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tez-client
+rules:
+  - {apiGroups: [tez-operator.io], resources: [tezsessions/client], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tez-operator-trust
+  namespace: {{ .Release.Namespace | quote }}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [tez-operator-trust], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tez-operator-trust
+  namespace: {{ .Release.Namespace | quote }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tez-operator-trust}
+subjects:
+  - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}

@@ -1,0 +1,15 @@
+# Each application of a stock client gets a copy of this session. It is suspended, since it need not run itself.
+apiVersion: tez-operator.io/v1alpha1
+kind: TezSession
+metadata:
+  name: clients
+spec:
+  suspend: true
+  dagDeadline: 1h
+  workers:
+    max: 2
+    resources: {cpu: 500m, memory: 2Gi}
+  volumes:
+    - name: data
+      mountPath: /data
+      persistentVolumeClaim: {claimName: data}

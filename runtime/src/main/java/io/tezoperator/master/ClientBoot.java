@@ -1,0 +1,68 @@
+package io.tezoperator.master;
+
+import io.tezoperator.clients.ClientLaunch;
+import io.tezoperator.proto.FileRef;
+import io.tezoperator.proto.MasterConfig;
+import io.tezoperator.seam.TaskScripts;
+import io.tezoperator.submit.FileStore;
+import io.tezoperator.submit.Refusal;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.tez.dag.api.TezConstants;
+
+/**
+ * Does for a client's master what YARN does before it starts one: fetches its files into the working directory, and
+ * writes a script with the client's options, environment and class path. Takes the arguments of Main.
+ */
+public final class ClientBoot {
+  private static final Pattern COMMAND = Pattern.compile("\\S+/bin/java (.*) \\S+DAGAppMaster .*", Pattern.DOTALL);
+  /** The master's gRPC service needs these very versions, so only they come before the client's jars. */
+  private static final Pattern PINNED = Pattern.compile(".*/(tez-operator-runtime|grpc|protobuf-java|guava)-[^/]*");
+  /** Tez reads these two from elsewhere. */
+  private static final List<String> NOT_NEEDED =
+      List.of(TezConstants.TEZ_PB_BINARY_CONF_NAME, TezConstants.TEZ_AM_LOCAL_RESOURCES_PB_FILE_NAME);
+
+  private ClientBoot() {}
+
+  public static void main(String[] arguments) throws IOException {
+    MasterConfig config = Main.readConfig(arguments);
+    try {
+      ClientLaunch launch = ClientLaunch.of(config);
+      Configuration conf = new Settings(config, launch).configuration();
+      Main.logIn(config, conf, launch);
+      FileStore store = new FileStore(Path.of(arguments[1], "files"));
+      for (FileRef ref : ClientLaunch.refsOf(launch.context().getLocalResources())) {
+        if (!NOT_NEEDED.contains(ref.getName())) {
+          store.link(store.keep(ref, conf), Path.of(""));
+        }
+      }
+      Files.writeString(Path.of(arguments[1], "start.sh"), script(launch, arguments));
+    } catch (Refusal | IOException | RuntimeException e) {
+      Main.exit(config, 1, e instanceof Refusal ? e.getMessage() : e.toString());
+    }
+    // A file system may have left threads behind.
+    Runtime.getRuntime().halt(0);
+  }
+
+  /** The script takes the session's JVM options as its arguments. */
+  private static String script(ClientLaunch launch, String[] arguments) throws IOException {
+    Matcher command = COMMAND.matcher(String.join(" ", launch.context().getCommands()));
+    if (!command.matches()) {
+      throw new IOException("not the command of a Tez master");
+    }
+    String image = System.getProperty("java.class.path");
+    String pinned = Stream.of(image.split(":")).filter(PINNED.asMatchPredicate()).collect(Collectors.joining(":"));
+    return TaskScripts.expandYarn(TaskScripts.exports(launch.context().getEnvironment()))
+        + "export CLASSPATH=" + TaskScripts.quote(pinned) + "\":$CLASSPATH:\"" + TaskScripts.quote(image) + "\n"
+        + "exec java \"$@\" " + TaskScripts.withOwnLog(TaskScripts.expandYarn(command.group(1))) + " "
+        + TaskScripts.quote("-D" + TaskScripts.IMAGE_CLASS_PATH + "=" + image) + " " + Main.class.getName() + " "
+        + Stream.of(arguments).map(TaskScripts::quote).collect(Collectors.joining(" ")) + "\n";
+  }
+}

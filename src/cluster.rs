@@ -1,0 +1,34 @@
+//! Calls to the API server that the controller, the gateway and the command line share.
+
+use std::{fmt::Debug, time::Duration};
+
+use kube::{
+    Api, Client, Resource,
+    api::{ApiResource, DynamicObject, PostParams},
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+/// The ConfigMap in the operator's namespace from which clients learn whom to trust.
+pub const TRUST_CONFIG_MAP: &str = "tez-operator-trust";
+/// On a session, names the id of a stock client's DAG that is to be killed.
+pub const CANCEL_ANNOTATION: &str = "tez-operator.io/cancel";
+
+/// The client sets no limit of its own, and a server that has gone may never close the connection.
+pub async fn timely<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    tokio::time::timeout(Duration::from_secs(10), request)
+        .await
+        .map_err(|elapsed| kube::Error::Service(elapsed.into()))?
+}
+
+/// Creates an object unless it exists.
+pub async fn ensure<K: Clone + Debug + Serialize + DeserializeOwned>(api: &Api<K>, object: &K) -> kube::Result<()> {
+    match timely(api.create(&PostParams::default(), object)).await {
+        Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
+        outcome => outcome.map(drop),
+    }
+}
+
+/// For objects whose spec need not decode.
+pub fn untyped<K: Resource<DynamicType = ()>>(client: &Client, namespace: &str) -> Api<DynamicObject> {
+    Api::namespaced_with(client.clone(), namespace, &ApiResource::erase::<K>(&()))
+}

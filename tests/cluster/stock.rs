@@ -1,0 +1,254 @@
+//! Programs that were written for YARN: Hive, Pig, and Tez's own examples. `make compat` runs all of them.
+
+use std::{collections::BTreeMap, fs, process::Command};
+
+use rand::{RngExt, SeedableRng, rngs::StdRng};
+use serde_json::{Value, json};
+
+use crate::{
+    machine,
+    space::{Space, text},
+    support::{counts_in, java, lines_in, names_in, project, run, seeded_text, until, write},
+};
+
+/// Writes two seeded tables, and returns the rows that the queries in tests/stock must give.
+fn tables(space: &Space) -> Vec<String> {
+    let mut random = StdRng::seed_from_u64(9);
+    let regions: Vec<&str> = (0..50).map(|_| ["east", "north", "south", "west"][random.random_range(0..4)]).collect();
+    // Some orders have no customer, so that a join has rows to drop.
+    let mut orders: Vec<(u32, usize, char, u32)> = (0..2000)
+        .map(|id| (id, random.random_range(0..55), random.random_range('a'..='e'), random.random_range(1..10_000)))
+        .collect();
+    write(
+        space.join("tables/customers/0.csv"),
+        String::from_iter(regions.iter().enumerate().map(|(id, region)| format!("{id},{region}\n"))),
+    );
+    for (i, half) in orders.chunks(1000).enumerate() {
+        write(
+            space.join(&format!("tables/orders/{i}.csv")),
+            String::from_iter(half.iter().map(|(id, who, item, cents)| format!("{id},{who},{item},{cents}\n"))),
+        );
+    }
+    run(Command::new("chown").args(["-R", "1000", "tables"]).current_dir(&space.path));
+    orders.sort_by_key(|(id, _, _, cents)| (u32::MAX - cents, *id));
+    let totals = |label: &str, key: &dyn Fn(usize, char, u32) -> Option<String>| {
+        let mut groups = BTreeMap::<String, (u32, u32)>::new();
+        for (key, cents) in orders.iter().filter_map(|&(_, who, item, cents)| Some((key(who, item, cents)?, cents))) {
+            let (count, sum) = groups.entry(key).or_default();
+            (*count, *sum) = (*count + 1, *sum + cents);
+        }
+        Vec::from_iter(groups.iter().map(|(key, (count, sum))| format!("{label}\t{key}\t{count}\t{sum}")))
+    };
+    let by_region = |who: usize, _, _| regions.get(who).map(|region| (*region).to_owned());
+    [
+        totals("group", &|_, item, _| Some(item.into())),
+        totals("join", &by_region),
+        totals("mapjoin", &by_region),
+        orders[..5].iter().map(|(id, _, _, cents)| format!("order\t{id}\t{cents}")).collect(),
+        totals("union", &|_, _, cents| {
+            (!(1000..=9000).contains(&cents)).then(|| if cents > 9000 { "high" } else { "low" }.into())
+        }),
+        totals("stored", &|_, item, cents| (cents >= 5000).then(|| item.into())),
+    ]
+    .concat()
+}
+
+/// A client's own jar comes first, since it bundles the versions that it needs.
+fn jars(client: &str, own: &str) -> String {
+    let folder = project("tests/stock/target").join(client);
+    format!("{0}/{own}:{0}/*", folder.display())
+}
+
+fn room_for_default_tasks() -> Value {
+    json!({"workers": {"resources": {"memory": "1Gi"}}})
+}
+
+fn dags_run(space: &Space) -> u64 {
+    until("every application has ended", || {
+        let sessions = space.list("tezsessions");
+        let of_clients = sessions.iter().filter(|session| session["spec"]["client"].is_object());
+        of_clients
+            .map(|it| {
+                it["status"]["endTime"].as_str().map(|_| it["status"]["clientDags"]["succeeded"].as_u64().unwrap_or(0))
+            })
+            .sum()
+    })
+}
+
+#[test]
+fn hive() {
+    let space = Space::new();
+    space.template(room_for_default_tasks());
+    let expected = tables(&space);
+    let jars = jars("hive", "hive-exec-4.1.0.jar");
+    let mut compile = Command::new("javac");
+    run(compile
+        .args(["-proc:none", "-Xlint:all,-path,-classfile", "-Werror", "-cp", &jars, "-d"])
+        .arg(space.join("classes"))
+        .arg(project("tests/java/hive/RunSql.java")));
+    let mut hive = space.client_jvm(&format!("{}:/data/classes:{jars}", project("tests/stock/hive").display()));
+    let rows = run(hive
+        .args(["-Dwork=/data/.client", "-Ddata=file:///data/tables", "RunSql"])
+        .arg(project("tests/stock/hive/queries.sql")));
+    assert_eq!(Vec::from_iter(rows.lines()), expected);
+    assert_eq!(dags_run(&space), 7);
+}
+
+#[test]
+#[ignore = "slow: part of `make compat`"]
+fn pig() {
+    let space = Space::new();
+    space.template(room_for_default_tasks());
+    let expected = tables(&space);
+    // Pig does not start without one.
+    write(space.join("conf/core-site.xml"), "<configuration/>");
+    let mut pig = space.client_jvm(&format!("/data/conf:{}", jars("pig", "pig-0.18.0.jar")));
+    pig.args([
+        "-Dpig.temp.dir=/data/tables/scratch",
+        "org.apache.pig.Main",
+        "-x",
+        "tez",
+        "-stop_on_failure",
+        "-param",
+        "data=file:///data/tables",
+    ]);
+    run(pig.arg(project("tests/stock/pig/queries.pig")));
+    let outputs = names_in(space.join("tables/out")).into_iter().flat_map(|name| {
+        let mut rows = lines_in(&space.join("tables/out").join(&name));
+        rows.sort_by_key(|row| (!name.ends_with("order")).then(|| row.clone()));
+        rows
+    });
+    assert_eq!(Vec::from_iter(outputs), expected);
+    assert_eq!(dags_run(&space), 2);
+}
+
+/// Runs one of Tez's own programs, and returns all that it printed.
+#[track_caller]
+fn program(space: &Space, class_path: &str, driver: &str, arguments: &str) -> String {
+    let (name, rest) = arguments.split_once(' ').unwrap_or((arguments, ""));
+    let mut command = space.client_jvm(class_path);
+    let small = [
+        "-Dtez.task.resource.memory.mb=500",
+        "-Dtez.task.launch.cmd-opts=-XX:TieredStopAtLevel=1",
+        "-Dtez.am.launch.cmd-opts=-XX:TieredStopAtLevel=1",
+    ];
+    let output = command
+        .arg(format!("org.apache.tez.{driver}.ExampleDriver"))
+        .arg(name)
+        .args(small)
+        .args(rest.split_whitespace())
+        .output()
+        .unwrap();
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success(), "{arguments}:\n{printed}");
+    printed
+}
+
+fn example(space: &Space, arguments: &str) -> String {
+    program(space, java::runtime_jars().to_str().unwrap(), "examples", arguments)
+}
+
+#[test]
+fn simplesessionexample() {
+    let space = Space::new();
+    space.template(room_for_default_tasks());
+    let expected = [("one", 10), ("two", 11)].map(|(name, seed)| seeded_text(&space.join(name), seed));
+    example(&space, "simplesessionexample /data/one,/data/two /data/out1,/data/out2 2");
+    assert_eq!(["out1", "out2"].map(|name| counts_in(&space.join(name))), expected);
+}
+
+#[test]
+fn orderedwordcount_from_a_client_pod_as_the_manual_shows() {
+    let space = Space::new();
+    let expected = seeded_text(&space.join("input"), 12);
+    let [template, rights, pod] =
+        ["template", "rights", "pod"].map(|name| project(&format!("examples/client/{name}.yaml")));
+    space.kubectl(&["apply", "-f", template.to_str().unwrap(), "-f", rights.to_str().unwrap()]);
+    let conf = space.join("conf");
+    let write_conf = || {
+        space.plugin(&[
+            "client-config",
+            conf.to_str().unwrap(),
+            "--template",
+            "clients",
+            "--staging",
+            "file:///data/staging",
+        ])
+    };
+    write_conf().unwrap();
+    assert!(write_conf().unwrap_err().contains("exists"));
+    space.kubectl(&["create", "configmap", "tez-client", "--from-file", conf.to_str().unwrap()]);
+    let image = machine::leader()["spec"]["containers"][0]["image"].take();
+    write(space.join("pod.yaml"), fs::read_to_string(pod).unwrap().replace("tez-operator:0.1.0", text(&image)));
+    space.kubectl(&["apply", "-f", space.join("pod.yaml").to_str().unwrap()]);
+    let phase = until("the client has ended", || {
+        Some(space.pod("first-client")["status"]["phase"].take()).filter(|it| it == "Succeeded" || it == "Failed")
+    });
+    assert_eq!((text(&phase), counts_in(&space.join("sorted-counts"))), ("Succeeded", expected));
+    assert!(
+        lines_in(&space.join("sorted-counts")).is_sorted_by_key(|line| line
+            .split_once('\t')
+            .unwrap()
+            .1
+            .parse::<u64>()
+            .unwrap())
+    );
+}
+
+#[test]
+#[ignore = "slow: part of `make compat`"]
+fn the_joins_of_tez_examples() {
+    let space = Space::new();
+    space.template(room_for_default_tasks());
+    example(&space, "joindatagen /data/large 400000 /data/small 100000 /data/expected 2");
+    assert!(lines_in(&space.join("expected")).len() > 100);
+    for join in ["hashjoin", "sortmergejoin"] {
+        example(&space, &format!("{join} /data/large /data/small 2 /data/{join}"));
+        assert!(
+            example(&space, &format!("joinvalidate /data/expected /data/{join} 2")).contains("Validation successful")
+        );
+    }
+}
+
+#[test]
+#[ignore = "slow: part of `make compat`"]
+fn the_rest_of_tez_examples() {
+    let space = Space::new();
+    space.template(room_for_default_tasks());
+    let expected = seeded_text(&space.join("input"), 13);
+    example(&space, "wordcount /data/input /data/counts 2");
+    assert_eq!(counts_in(&space.join("counts")), expected);
+    [("left", "a b c"), ("right", "x y"), ("kept", "a c")]
+        .iter()
+        .for_each(|(name, words)| write(space.join(name).join("words"), words));
+    example(&space, "cartesianproduct -partitioned /data/left /data/right /data/kept /data/pairs");
+    assert_eq!(
+        std::collections::BinaryHeap::from(lines_in(&space.join("pairs"))).into_sorted_vec(),
+        ["a\tx", "a\ty", "c\tx", "c\ty"]
+    );
+}
+
+#[test]
+#[ignore = "slow: part of `make compat`"]
+fn programs_of_tez_tests() {
+    let space = Space::new();
+    space.template(json!({"workers": {"resources": {"memory": "2Gi"}}}));
+    let jar = project("tests/stock/target/programs/tez-tests-0.10.5.jar");
+    fs::copy(&jar, space.join("tez-tests.jar")).unwrap();
+    let class_path = format!("/data/tez-tests.jar:{}", project("tests/stock/target/programs/*").display());
+    let test = |arguments: &str| {
+        let (name, rest) = arguments.split_once(' ').unwrap();
+        program(
+            &space,
+            &class_path,
+            "mapreduce.examples",
+            &format!("{name} -Dtez.aux.uris=file:///data/tez-tests.jar {rest}"),
+        )
+    };
+    write(space.join("input/words"), "a b a");
+    test("unionexample /data/input /data/union");
+    assert_eq!(counts_in(&space.join("union")).keys().collect::<Vec<_>>(), ["a", "b"]);
+    test("mrrsleep -m 2 -ir 1 -irs 1 -r 1 -mt 1 -irt 1 -rt 1");
+    test("broadcastloadgen 2 10000 2");
+    assert_eq!(dags_run(&space), 3);
+}

@@ -18,7 +18,7 @@ pub fn of_session(old: &SessionStatus, new: &SessionStatus) -> Vec<Event> {
         return vec![event("Normal", "Started", new.application_id.as_deref())];
     }
     let is_news = |reason: &&String| old.reason != new.reason && *reason != "Starting";
-    let orderly = new.failures.is_none() && new.end_time.is_some();
+    let orderly = new.failures.is_none() && (new.end_time.is_some() || new.reason.as_deref() == Some("Suspended"));
     let kind = if orderly { "Normal" } else { "Warning" };
     new.reason.iter().filter(is_news).map(|reason| event(kind, reason, new.message.as_deref())).collect()
 }

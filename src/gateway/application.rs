@@ -161,6 +161,22 @@ mod tests {
     }
 
     #[test]
+    fn an_application_gets_the_template_with_its_own_master_and_clocks() {
+        let asked = json!({"user": "alice", "memoryMb": 4096, "cores": 3, "idleTimeoutSecs": -1, "clientTimeoutSecs": 0, "launch": "", "settings": ""});
+        let template = serde_json::from_value(json!({"suspend": true, "image": "own", "idleTimeout": "1m"})).unwrap();
+        let spec =
+            serde_json::from_value::<Submission>(asked).unwrap().session(template, "application_1_1", "o").unwrap();
+        assert_eq!(
+            (spec.master.resources.cores(), spec.master.memory_mb(), spec.image.as_deref()),
+            (3.0, 4096, Some("own"))
+        );
+        assert_eq!(
+            (spec.is_suspended(), spec.idle_timeout(), spec.client.unwrap().timeout.length()),
+            (false, None, None)
+        );
+    }
+
+    #[test]
     fn an_id_cannot_reach_another_object() {
         assert_eq!(session_name("application_17_0001").unwrap(), "application-17-0001");
         assert!(

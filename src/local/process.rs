@@ -1,8 +1,9 @@
 //! A master as a child process. It ends by itself when its standard input closes, however its parent dies.
 
 use std::{
-    fs,
+    env, fs,
     net::{IpAddr, Ipv4Addr, SocketAddr},
+    path,
     process::Stdio,
     sync::Arc,
     time::Duration,
@@ -64,7 +65,10 @@ impl MasterProcess {
                 .debug_port
                 .map(|port| format!("-agentlib:jdwp=transport=dt_socket,server=y,suspend=y,address={ADDRESS}:{port}")),
         );
-        command.arg("-cp").arg(options.runtime.jars.join("*")).arg(settings::MASTER_CLASS);
+        let more = env::var_os("HADOOP_CLASSPATH").filter(|entries| !entries.is_empty());
+        let more = more.iter().flat_map(env::split_paths).filter_map(|entry| path::absolute(entry).ok());
+        let class_path = env::join_paths([options.runtime.jars.join("*")].into_iter().chain(more))?;
+        command.arg("-cp").arg(class_path).arg(settings::MASTER_CLASS);
         command.arg(folder.path()).arg(at("home")).arg(ADDRESS.to_string()).current_dir(at("work"));
         // Java takes the encoding of file names from the locale.
         command.env("USER", &config.user).env("LC_ALL", "C.UTF-8").stdin(Stdio::piped()).kill_on_drop(true);

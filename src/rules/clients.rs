@@ -97,3 +97,29 @@ fn record(run: &Run, dag: &proto::ClientDag, status: &mut SessionStatus, now: Ti
         RecentDag { name: progress::short(&dag.name), phase, finish_time: now, query: query_of(dag), message },
     );
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::{from_value, json};
+
+    use super::*;
+    use crate::rules::{Meta, World, decide};
+
+    #[test]
+    fn an_ended_clients_session_never_wakes_and_is_deleted_later() {
+        let client = json!({"applicationId": "application_1_1", "name": "n", "owner": "o", "timeout": "1m"});
+        let session = Session {
+            meta: Meta::default(),
+            spec: Ok(Arc::new(from_value(json!({"client": client, "idleTimeout": "never"})).unwrap())),
+            status: SessionStatus { end_time: Some(Time::from_millis(0)), ..Default::default() },
+            cancel: None,
+        };
+        let world = World { session: Some(session), ..Default::default() };
+        let soon = decide(&world, Time::from_millis(1));
+        assert!(!soon.actions.iter().any(|action| action.creates() || *action == Action::DeleteSession));
+        assert!(decide(&world, soon.wake.unwrap()).actions.contains(&Action::DeleteSession));
+        assert_eq!(soon.wake, Some(Time::from_millis(600_000)));
+    }
+}

@@ -235,9 +235,9 @@ fn a_client_takes_turns_on_a_manifests_session_if_it_may_attach() {
     ]);
     wait("it may attach", || client.try_start("c", json!({"attach": id})).is_ok());
 
-    assert_eq!(client.call("status", "c"), "RUNNING");
     space.await_start("a", 1);
-    client.call("status", "c");
+    assert_has(client.submit("c", space.client_dag("early", json!({}))).unwrap_err(), &["already running a DAG"]);
+    assert_eq!(client.call("status", "c"), "RUNNING");
     space.touch("a");
     client.call("ready", "c");
     client.submit("c", space.client_dag("between", json!({}))).unwrap();
@@ -274,13 +274,17 @@ fn a_start_that_cannot_succeed_fails_with_its_cause() {
     assert_has(client.submit("slow", space.client_dag("d", json!({}))).unwrap_err(), &["DAGSubmissionTimedOut"]);
     assert_has(client.ask("ready", "image", json!({})).unwrap_err(), &["SessionNotRunning", "localhost/missing:1"]);
 
-    space.template(json!({}));
+    let lost = json!({"spec": {"containers": [{"name": "tez", "envFrom": [{"secretRef": {"name": "lost"}}]}]}});
+    space.template(json!({"workers": {"podTemplate": lost}, "startTimeout": "30s"}));
+    client.start("workers", json!({}));
+    client.submit("workers", space.client_dag("starved", json!({}))).unwrap();
     let unshared = project("runtime/client/target/tez-operator-client.jar");
     client.start("library", json!({"conf": {"tez.aux.uris": format!("file://{}", unshared.display())}}));
     assert_has(
         client.ask("ready", "library", json!({})).unwrap_err(),
         &["SessionNotRunning", "cannot read", "tez-operator-client.jar"],
     );
+    assert_has(client.ends("starved", "KILLED"), &["no worker came within 30s", "lost"]);
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn a_stubborn_task_and_its_children_are_gone_before_killed_is_written() {
 fn a_frozen_master_is_removed_at_the_deadline_before_the_next_dag_starts() {
     let space = Space::new();
     space.apply(&[
-        space.session(json!({"dagDeadline": "20s"})),
+        space.session(json!({"dagDeadline": "30s"})),
         space.one_task("a", json!({"gate": "never"}), json!({})),
     ]);
     space.apply(&[space.one_task("b", json!({}), json!({"deadline": "never"}))]);
@@ -66,7 +66,7 @@ fn a_retry_backs_off_and_prepares_again() {
 #[test]
 fn a_dag_that_arrives_as_the_idle_timer_fires_runs_once() {
     let space = Space::new();
-    // With no tasks it needs no worker, and the committer counts its runs.
+    // With no tasks it needs no worker, and its committer fails on a second run.
     let dag = |name: &str| {
         let committer =
             json!({"class": "fixtures.Plugins$WriteVersion", "payload": {"text": format!("/data/{name}.txt")}});

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     machine,
     space::{Space, text},
-    support::{counts_in, java, lines_in, names_in, project, run, seeded_text, until, write},
+    support::{counts_in, java, lines_in, names_in, project, run, seeded_text, site, until, write},
 };
 
 /// Writes two seeded tables, and returns the rows that the queries in tests/stock must give.
@@ -125,26 +125,16 @@ fn pig() {
 /// Runs one of Tez's own programs, and returns all that it printed.
 #[track_caller]
 fn program(space: &Space, class_path: &str, driver: &str, arguments: &str) -> String {
-    let (name, rest) = arguments.split_once(' ').unwrap_or((arguments, ""));
-    let mut command = space.client_jvm(class_path);
-    let small = [
-        "-Dtez.task.resource.memory.mb=500",
-        "-Dtez.task.launch.cmd-opts=-XX:TieredStopAtLevel=1",
-        "-Dtez.am.launch.cmd-opts=-XX:TieredStopAtLevel=1",
-    ];
-    let output = command
-        .arg(format!("org.apache.tez.{driver}.ExampleDriver"))
-        .arg(name)
-        .args(small)
-        .args(rest.split_whitespace())
-        .output()
-        .unwrap();
+    let mut command = space.client_jvm(&format!("/data/conf:{class_path}"));
+    let output =
+        command.arg(format!("org.apache.tez.{driver}.ExampleDriver")).args(arguments.split(' ')).output().unwrap();
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{arguments}:\n{printed}");
     printed
 }
 
 fn example(space: &Space, arguments: &str) -> String {
+    write(space.join("conf/core-site.xml"), site(&json!({"tez.task.resource.memory.mb": "500"})));
     program(space, java::runtime_jars().to_str().unwrap(), "examples", arguments)
 }
 
@@ -235,19 +225,14 @@ fn programs_of_tez_tests() {
     space.template(json!({"workers": {"resources": {"memory": "2Gi"}}}));
     let jar = project("tests/stock/target/programs/tez-tests-0.10.5.jar");
     fs::copy(&jar, space.join("tez-tests.jar")).unwrap();
+    // unionexample stages under /user, whatever it is told.
+    let settings = json!({"fs.defaultFS": "viewfs:///", "fs.viewfs.mounttable.default.link./user": "file:///data/user", "tez.aux.uris": "file:///data/tez-tests.jar"});
+    write(space.join("conf/core-site.xml"), site(&settings));
     let class_path = format!("/data/tez-tests.jar:{}", project("tests/stock/target/programs/*").display());
-    let test = |arguments: &str| {
-        let (name, rest) = arguments.split_once(' ').unwrap();
-        program(
-            &space,
-            &class_path,
-            "mapreduce.examples",
-            &format!("{name} -Dtez.aux.uris=file:///data/tez-tests.jar {rest}"),
-        )
-    };
+    let test = |arguments: &str| program(&space, &class_path, "mapreduce.examples", arguments);
     write(space.join("input/words"), "a b a");
-    test("unionexample /data/input /data/union");
-    assert_eq!(counts_in(&space.join("union")).keys().collect::<Vec<_>>(), ["a", "b"]);
+    test("unionexample file:///data/input file:///data/union");
+    assert_eq!(lines_in(&space.join("union")), ["Union\t2"]);
     test("mrrsleep -m 2 -ir 1 -irs 1 -r 1 -mt 1 -irt 1 -rt 1");
     test("broadcastloadgen 2 10000 2");
     assert_eq!(dags_run(&space), 3);

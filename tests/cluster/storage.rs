@@ -7,12 +7,12 @@ use std::{
     process::{Child, Command},
 };
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     machine,
-    space::{Space, text},
-    support::{assert_has, attempt, counts_in, features, java, names_in, project, run, seeded_text, wait, write},
+    space::Space,
+    support::{assert_has, attempt, counts_in, features, java, names_in, project, run, seeded_text, site, wait, write},
 };
 
 const HOST: &str = "10.200.0.1";
@@ -35,13 +35,6 @@ impl Drop for Server {
     fn drop(&mut self) {
         _ = (self.0.kill(), self.0.wait());
     }
-}
-
-fn site(settings: &Value) -> String {
-    let property = |(name, value): (&String, &Value)| {
-        format!("<property><name>{name}</name><value>{}</value></property>", text(value))
-    };
-    format!("<configuration>{}</configuration>", settings.as_object().unwrap().iter().map(property).collect::<String>())
 }
 
 /// One of Hadoop's programs, with the space's `conf` folder.

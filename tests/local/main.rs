@@ -8,7 +8,7 @@ mod support;
 use std::{fs, path::Path, process::Command};
 
 use serde_json::{Value, json};
-use support::{Folder, assert_has, attempt, counts_in, examples, features, object, run, seeded_text, write};
+use support::{Folder, assert_has, attempt, counts_in, examples, features, object, run, seeded_text, site, write};
 use tempfile::TempDir;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_kubectl-tez");
@@ -103,24 +103,19 @@ fn each_failure_is_named_and_costs_no_data() {
 #[test]
 fn the_manifest_overrides_site_files() {
     let (_temporary, at) = folder();
-    let site = |pairs: &[(&str, &str)]| {
-        let properties =
-            pairs.iter().map(|(name, value)| format!("<property><name>{name}</name><value>{value}</value></property>"));
-        format!("<configuration>{}</configuration>", properties.collect::<String>())
-    };
     write(
         at.join("conf/core-site.xml"),
-        site(&[("a", "core"), ("b", "core"), ("c", "core"), ("fs.defaultFS", "hdfs://none")]),
+        site(&json!({"a": "core", "b": "core", "c": "core", "fs.defaultFS": "hdfs://none"})),
     );
-    write(at.join("conf/tez-site.xml"), site(&[("b", "tez"), ("c", "tez")]));
+    write(at.join("conf/tez-site.xml"), site(&json!({"b": "tez", "c": "tez"})));
     let session = object("TezSession", "s", json!({"config": {"c": "<manifest> & more"}, "hadoopUser": "alice"}));
     let vertex = support::merged(
         at.probe("Only", 1, json!({"settings": "a,b,c"})),
         json!({"javaOpts": ["-Xss2m"], "env": {"A": 1}}),
     );
+    let dag = at.dag("d", json!([vertex]), json!([]), json!({"files": null}));
     let output =
-        run(local_with(&at, &[session, at.dag("d", json!([vertex]), json!([]), json!({}))])
-            .args(["--conf-dir", "conf"]));
+        run(local_with(&at, &[session, dag]).args(["--conf-dir", "conf"]).env("HADOOP_CLASSPATH", "fixtures.jar"));
     assert_has(output, &["only on a cluster: vertices[].env, vertices[].javaOpts"]);
     let seen = &at.done("d", "Only")[0];
     assert_eq!([&seen["a"], &seen["b"], &seen["c"], &seen["user"]], ["core", "tez", "<manifest> & more", "alice"]);

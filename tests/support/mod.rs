@@ -121,6 +121,14 @@ pub fn counts_in(folder: &Path) -> BTreeMap<String, u64> {
     counts
 }
 
+/// A Hadoop site file.
+pub fn site(settings: &Value) -> String {
+    let property = |(name, value): (&String, &Value)| {
+        format!("<property><name>{name}</name><value>{}</value></property>", value.as_str().unwrap())
+    };
+    format!("<configuration>{}</configuration>", settings.as_object().unwrap().iter().map(property).collect::<String>())
+}
+
 pub fn object(kind: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": "tez-operator.io/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
 }

@@ -24,6 +24,9 @@ final class Ledger {
   /** A client polls every half second, and then needs a moment to submit. */
   private static final long CLIENTS_TURN_MILLIS = 3_000;
 
+  /** However short the idle timeout, the DAG that woke this master must get in. */
+  private static final long FIRST_CHANCE_MILLIS = 10_000;
+
   private final LongSupplier clock;
   private final Runnable onChange;
   private final Map<String, Run> results = new LinkedHashMap<>();
@@ -151,10 +154,14 @@ final class Ledger {
     while (stopReason == null || current != null) {
       if (idleTimeoutMillis == null || current != null) {
         wait();
-      } else if (clock.getAsLong() - idleSince >= idleTimeoutMillis) {
-        stop("IdleTimeout");
+        continue;
+      }
+      long limit = seen.isEmpty() ? Math.max(idleTimeoutMillis, FIRST_CHANCE_MILLIS) : idleTimeoutMillis;
+      long left = idleSince + limit - clock.getAsLong();
+      if (left > 0) {
+        wait(left);
       } else {
-        wait(Math.max(1, idleSince + idleTimeoutMillis - clock.getAsLong()));
+        stop("IdleTimeout");
       }
     }
     return stopReason;

@@ -184,13 +184,13 @@ public final class Allocator {
   /** Tez looks at an idle JVM that it could not match only when its timer ends, which would stall the DAG. */
   private void makeRoom(long now) {
     pool.jvms().forEach(jvm -> {
-      boolean inTheWay = !asks.isEmpty() && (jvm.container == null || isIdle.test(jvm.container));
+      boolean inTheWay = !asks.isEmpty() && jvm.container != null && isIdle.test(jvm.container);
       jvm.inTheWaySince = !inTheWay ? 0 : jvm.inTheWaySince == 0 ? now : jvm.inTheWaySince;
     });
     asks.values().stream().findFirst()
         .filter(ask -> Placement.soonFitting(pool.workers, memoryOf(ask)) < ask.getNumContainers())
         .flatMap(ask -> Placement.victim(pool.workers, memoryOf(ask),
-            jvm -> jvm.inTheWaySince != 0 && now - jvm.inTheWaySince >= MATCH_MILLIS))
+            jvm -> jvm.isSpare() || (jvm.inTheWaySince != 0 && now - jvm.inTheWaySince >= MATCH_MILLIS)))
         .ifPresent(jvm -> pool.stop(jvm, ContainerExitStatus.PREEMPTED));
   }
 

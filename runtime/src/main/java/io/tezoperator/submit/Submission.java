@@ -108,8 +108,7 @@ public final class Submission {
     if (request.hasCompiled()) {
       TaskDefaults.apply(tasks, vertexConf);
     } else {
-      tasks.setJavaOpts(TaskScripts.expandYarn(tasks.getJavaOpts()));
-      tasks.getEnvironmentSettingBuilderList().forEach(pair -> pair.setValue(TaskScripts.expandYarn(pair.getValue())));
+      TaskDefaults.applyYarns(tasks, vertexConf);
     }
     checkSize(field, tasks);
     if (request.hasClient()) {

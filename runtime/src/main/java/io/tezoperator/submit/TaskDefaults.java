@@ -7,6 +7,7 @@ import java.util.regex.Pattern;
 import org.apache.commons.codec.digest.DigestUtils;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.yarn.api.records.Resource;
+import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.tez.client.TezClientUtils;
 import org.apache.tez.common.TezYARNUtils;
 import org.apache.tez.dag.api.TezConfiguration;
@@ -42,6 +43,17 @@ public final class TaskDefaults {
     environment.putAll(environmentOf(tasks));
     tasks.clearEnvironmentSetting();
     environment.forEach((name, value) -> tasks.addEnvironmentSetting(pair(name, value)));
+  }
+
+  /** What YARN does to a plan from Tez's own API. Pig, for one, asks for tasks of size -1. */
+  static void applyYarns(PlanTaskConfiguration.Builder tasks, Configuration conf) {
+    if (tasks.getMemoryMb() < 1) {
+      tasks.setMemoryMb(conf.getInt(YarnConfiguration.RM_SCHEDULER_MINIMUM_ALLOCATION_MB,
+          YarnConfiguration.DEFAULT_RM_SCHEDULER_MINIMUM_ALLOCATION_MB));
+    }
+    tasks.setVirtualCores(Math.max(1, tasks.getVirtualCores()));
+    tasks.setJavaOpts(TaskScripts.expandYarn(tasks.getJavaOpts()));
+    tasks.getEnvironmentSettingBuilderList().forEach(pair -> pair.setValue(TaskScripts.expandYarn(pair.getValue())));
   }
 
   /** The files leave the plan: a reused JVM would download additions itself, past the worker's cache. */

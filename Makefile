@@ -28,10 +28,11 @@ lint:
 	rm -rf runtime/target runtime/client/target
 	$(MVN) -f runtime -Plint verify
 	$(MVN) -f runtime/client -Plint compile
-	$(TOOLS) shellcheck -x .ci/run deploy/dev/*.sh deploy/dev/kubectl deploy/dev/run deploy/dev/client
-	$(TOOLS) helm lint --strict charts/tez-operator
+	$(TOOLS) shellcheck -x .ci/run deploy/*/*.sh deploy/dev/kubectl deploy/dev/run deploy/dev/client
+	$(TOOLS) helm lint --strict charts/tez-operator && helm lint --strict --quiet charts/tez-operator --set monitoring.enabled=true
 	$(OPERATOR) crds target/crds
-	diff -r target/crds crds && diff -r crds charts/tez-operator/definitions || { echo "run 'make generate'"; exit 1; }
+	diff -r target/crds crds && diff -r -x '*.yml' crds charts/tez-operator/definitions || { echo "run 'make generate'"; exit 1; }
+	$(TOOLS) deploy/kustomize/generate.sh | diff - deploy/kustomize/operator.yaml || { echo "run 'make generate'"; exit 1; }
 	$(OPERATOR) reference | diff - docs/reference.md || { echo "run 'make generate'"; exit 1; }
 
 unit: build
@@ -47,6 +48,8 @@ generate:
 	$(OPERATOR) crds crds
 	$(OPERATOR) crds charts/tez-operator/definitions
 	$(OPERATOR) reference >docs/reference.md
+	deploy/dev/install-tools.sh lint
+	$(TOOLS) deploy/kustomize/generate.sh >deploy/kustomize/operator.yaml
 
 dev-up: build
 	deploy/dev/up.sh

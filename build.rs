@@ -3,6 +3,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto");
     println!("cargo::rerun-if-changed=runtime/src/main");
     let files = protox::compile(["master.proto", "workers.proto", "plan.proto"], ["proto"])?;
-    tonic_prost_build::configure().build_server(false).build_transport(false).btree_map(".").compile_fds(files)?;
+    tonic_prost_build::configure().build_transport(false).btree_map(".").compile_fds(files)?;
     Ok(())
 }

@@ -8,10 +8,14 @@ use kube::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
+/// Of the tokens that the gateway takes. One for the API server is no good there, and the other way round.
+pub const AUDIENCE: &str = "tez-operator";
 /// The ConfigMap in the operator's namespace from which clients learn whom to trust.
 pub const TRUST_CONFIG_MAP: &str = "tez-operator-trust";
-/// On a session, names the id of a stock client's DAG that is to be killed.
+/// Names the run to end: on a session by a stock client's DAG id, and on a DAG by its `queueTime`.
 pub const CANCEL_ANNOTATION: &str = "tez-operator.io/cancel";
+/// Names the run of a DAG to repeat, by its `finishTime`. So it holds once, and not for a restored copy.
+pub const RERUN_ANNOTATION: &str = "tez-operator.io/rerun";
 
 /// The client sets no limit of its own, and a server that has gone may never close the connection.
 pub async fn timely<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {

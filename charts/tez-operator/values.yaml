@@ -6,6 +6,16 @@ image:
 # For the operator's own pods. Sessions take theirs from their service account or podTemplate.
 imagePullSecrets: []
 
+# The namespaces to serve. With none it serves all, and otherwise it has no rights in the others.
+namespaces: []
+# What the TezQueues share, such as {cpu: 64, memory: 256Gi}. Without it, each queue may use its limit.
+capacity: {}
+# Fields of a TezSession's spec, for the sessions that do not set them.
+sessionDefaults: {}
+# Where `helm test` runs its DAG. Default: the first of `namespaces`, or the release's own.
+test:
+  namespace: ""
+
 # One replica leads. Another takes over within about 20 seconds of its death.
 replicas: 2
 resources:
@@ -15,6 +25,11 @@ nodeSelector: {}
 tolerations: []
 podAnnotations: {}
 priorityClassName: ""
+
+# A ServiceMonitor and alert rules, with these labels. Needs the Prometheus Operator.
+monitoring:
+  enabled: false
+  labels: {}
 
 # error, warn, info or debug.
 logLevel: info

@@ -18,17 +18,18 @@ debian() {
   for pair in buildah:buildah ip:iproute2 nft:nftables pgrep:procps openssl:openssl curl:curl gcc:gcc; do
     command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
   done
-  [ ${#missing[@]} != 0 ] || [ ! -d "$TOOLS/deb" ] || return 0
+  [ ${#missing[@]} != 0 ] || [ ! -x "$TOOLS/deb/usr/bin/promtool" ] || return 0
   apt-get update -qq || echo "some package lists could not be updated" >&2
   [ ${#missing[@]} = 0 ] ||
     DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
-  [ ! -d "$TOOLS/deb" ] || return 0
+  [ ! -x "$TOOLS/deb/usr/bin/promtool" ] || return 0
   # Unpacked, not installed: installing would start these daemons on the host.
   local debs=$TOOLS/debs deb
   mkdir -p "$debs"
   (cd "$debs" && apt-get download -qq -o APT::Sandbox::User=root \
-    etcd-server containerd containernetworking-plugins runc busybox-static)
+    etcd-server containerd containernetworking-plugins runc busybox-static prometheus)
   for deb in "$debs"/*.deb; do dpkg -x "$deb" "$debs/root"; done
+  rm -rf "$TOOLS/deb"
   mv "$debs/root" "$TOOLS/deb"
   rm -r "$debs"
 }
@@ -41,5 +42,6 @@ case $1 in
   cluster)
     debian
     conda kubelet kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3 coredns=1.8.4
+    conda lua lua=5.4
     ;;
 esac

@@ -26,4 +26,5 @@ fi
 alive apiserver || trap '"$HERE/down.sh"' EXIT
 "$HERE/up.sh"
 if [[ "$*" == *--include-ignored* && "$*" != *release_image* ]]; then "$HERE/release-image.sh"; fi
-"$HERE/run" cargo test --offline --test cluster -- "$@"
+# Most of them wait for much of their time.
+RUST_TEST_THREADS=${RUST_TEST_THREADS:-3} "$HERE/run" cargo test --offline --test cluster -- "$@"

@@ -13,7 +13,9 @@ why=$(obstacle)
 stages=$DEV/stages
 rm -rf "$stages"
 mkdir -p "$stages"/{binary/out,jars/out/{lib,client}}
-strip -o "$stages/binary/out/tez-operator" "${CARGO_TARGET_DIR:-$ROOT/target}/debug/tez-operator"
+for binary in tez-operator kubectl-tez; do
+  strip -o "$stages/binary/out/$binary" "${CARGO_TARGET_DIR:-$ROOT/target}/${DEV_PROFILE:-debug}/$binary"
+done
 cp -p "$ROOT"/runtime/target/lib/*.jar "$stages/jars/out/lib/"
 cp -p "$ROOT"/runtime/client/target/*.jar "$stages/jars/out/client/"
 tag=dev-$(cat "$stages"/binary/out/* "$stages"/jars/out/*/* "$ROOT/deploy/Containerfile" | cksum | cut -d' ' -f1)

@@ -26,6 +26,17 @@
         <artifactId>maven-jar-plugin</artifactId>
         <version>3.4.2</version>
         <configuration><outputDirectory>${project.basedir}/../lib</outputDirectory></configuration>
+        <executions>
+          <execution>
+            <id>pick-day</id>
+            <goals><goal>jar</goal></goals>
+            <configuration>
+              <finalName>pick</finalName>
+              <classifier>day</classifier>
+              <includes><include>**/PickDay*</include></includes>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
     </plugins>
   </build>

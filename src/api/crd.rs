@@ -3,11 +3,15 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{TezDag, TezSession};
+use super::{TezDag, TezQueue, TezSession};
 
 /// Each CRD with its file name in `crds/`.
-pub fn crds() -> [(&'static str, Value); 2] {
-    [("tezsessions.yaml", finish::<TezSession>()), ("tezdags.yaml", finish::<TezDag>())]
+pub fn crds() -> [(&'static str, Value); 3] {
+    [
+        ("tezsessions.yaml", finish::<TezSession>()),
+        ("tezdags.yaml", finish::<TezDag>()),
+        ("tezqueues.yaml", finish::<TezQueue>()),
+    ]
 }
 
 /// The schema of a whole object of this kind.
@@ -18,15 +22,15 @@ pub fn schema_of(kind: &str) -> Option<Value> {
 
 fn finish<K: CustomResourceExt>() -> Value {
     let mut crd = super::compact(&K::crd());
-    let is_session = crd["spec"]["names"]["kind"] == "TezSession";
+    let labels_pods = crd["spec"]["names"]["kind"] != "TezDag";
     let root = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
     tidy(root);
     // kstatus takes an object with no status for finished.
     root["properties"]["status"]["default"] = json!({"observedGeneration": -1});
-    if is_session {
+    if labels_pods {
         root["x-kubernetes-validations"] = json!([{
             "rule": "self.metadata.name.size() <= 63",
-            "message": "a session's name labels its pods, so it has at most 63 characters",
+            "message": "this name labels pods, so it has at most 63 characters",
         }]);
     }
     crd
@@ -73,7 +77,7 @@ mod tests {
     #[test]
     fn every_field_has_a_description() {
         let mut found = Vec::new();
-        for kind in ["TezSession", "TezDag"] {
+        for kind in crate::api::KINDS {
             undescribed(&schema_of(kind).unwrap(), kind, &mut found);
         }
         assert_eq!(found, Vec::<String>::new());

@@ -1,12 +1,18 @@
 //! `TezDag`: one piece of work for a session.
 
+use std::collections::BTreeMap;
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DagStatus, Graph, Reference, Settings, Span, TezSessionSpec, fingerprint};
+use super::{
+    DagStatus, Dependency, Driver, Fail, Graph, Needs, Nothing, Parameter, PipelineRun, Reference, Selector, Settings,
+    Span, TezSessionSpec, fingerprint,
+};
 
-/// A DAG to run once for each revision. It has one of `graph` and `plan`, and one of `sessionRef` and `session`.
+/// Work to run once for each revision: one of `graph`, `plan`, `driver`, `fail` and `pass`. The first three need one of
+/// `sessionRef`, `sessionSelector` and `session`.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "tez-operator.io", version = "v1alpha1", kind = "TezDag", namespaced)]
 #[kube(status = "DagStatus", category = "tez", doc = "A Tez DAG, run once for each revision.")]
@@ -18,19 +24,49 @@ use super::{DagStatus, Graph, Reference, Settings, Span, TezSessionSpec, fingerp
 #[kube(printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#)]
 #[kube(printcolumn = r#"{"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1}"#)]
 #[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "has(self.graph) != has(self.plan)", "message": "set exactly one of graph and plan"},
-    {"rule": "has(self.sessionRef) != has(self.session)", "message": "set exactly one of sessionRef and session"},
+    {
+        "rule": "[has(self.graph), has(self.plan), has(self.driver), has(self.fail), has(self.pass)].exists_one(it, it)",
+        "message": "set exactly one of graph, plan, driver, fail and pass",
+    },
+    {
+        "rule": "has(self.fail) || has(self.pass) || [has(self.sessionRef), has(self.sessionSelector), has(self.session)].exists_one(it, it)",
+        "message": "set exactly one of sessionRef, sessionSelector and session",
+    },
 ]))]
 #[serde(rename_all = "camelCase", default)]
 pub struct TezDagSpec {
-    /// The session to run on. DAGs take their turn there in order of arrival.
+    /// The session to run on. DAGs take their turn there by `priority`, and then in order of arrival.
     pub session_ref: Option<Reference>,
+    /// Runs it on whichever session with these labels is free first, an awake one if it can.
+    pub session_selector: Option<Selector>,
     /// A session for this DAG alone, which ends with it. `{}` gives the defaults.
     pub session: Option<TezSessionSpec>,
     /// The vertices and edges.
     pub graph: Option<Graph>,
     /// A `DAGPlan` that Tez's Java API serialized.
     pub plan: Option<Plan>,
+    /// A Java program, run in a pod of its own as Oozie's Java action runs it.
+    pub driver: Option<Driver>,
+    /// A step that only fails.
+    pub fail: Option<Fail>,
+    /// A step that only succeeds, to join the paths of a pipeline. Write `{}`.
+    pub pass: Option<Nothing>,
+    /// The DAGs that must end first: at most 250. If they end otherwise than it says, this one is Skipped.
+    #[schemars(length(max = 250))]
+    pub depends_on: Vec<Dependency>,
+    /// Whether all of `dependsOn` must be met, or any one. Default: All.
+    pub needs: Option<Needs>,
+    /// CEL over `dags['name']`, `parameters`, `revision` and `runId`. If it is false, the DAG is Skipped.
+    pub when: Option<String>,
+    /// Values for `$(name)` in the work, its `files`, `config` and `prepare`. `$$(` stands for `$(` itself.
+    pub parameters: BTreeMap<String, Parameter>,
+    /// Cancels this DAG as soon as one of these has failed, at a `revision` at least as high.
+    #[schemars(length(max = 250))]
+    pub cancel_on: Vec<String>,
+    /// Its failure is expected, and fails neither `kubectl tez run` nor a GitOps sync. Other steps still see it.
+    pub allow_failure: Option<bool>,
+    /// Set by `kubectl tez run --run-id` on its copy of a pipeline.
+    pub run: Option<PipelineRun>,
     /// Jars, files and archives for the master and every task: paths or Hadoop URIs, each with an optional `#name`.
     /// Jars join the class path, and a .zip, .tar, .tar.gz or .tgz is unpacked into a folder of that name.
     pub files: Vec<String>,
@@ -45,6 +81,10 @@ pub struct TezDagSpec {
     /// How many more attempts a failed DAG gets, after 10s, 20s and so on, up to 5m. Default: 0.
     #[schemars(range(max = 1000))]
     pub retries: Option<u32>,
+    /// The wait before each of those attempts, instead of one that grows.
+    pub retry_interval: Option<Span>,
+    /// Of the DAGs that wait for a session, one with a higher number goes first. None is interrupted. Default: 0.
+    pub priority: Option<i32>,
     /// Ends the DAG, or keeps it from starting.
     pub cancel: Option<bool>,
     /// Raise it to run the DAG again, after the current run. Default: 1.
@@ -78,12 +118,24 @@ impl TezDagSpec {
         self.revision.unwrap_or(1)
     }
 
+    pub fn needs_master(&self) -> bool {
+        self.graph.is_some() || self.plan.is_some()
+    }
+
+    /// The object that a name in this spec stands for.
+    pub fn object_for(&self, step: &str) -> String {
+        let run = self.run.as_ref().filter(|run| run.steps.iter().any(|name| name == step));
+        run.map_or_else(|| step.to_owned(), |run| format!("{step}-{}", run.id))
+    }
+
     /// Covers what the DAG does and where, but not the fields that steer a run.
     pub fn work_fingerprint(&self) -> String {
         let Self { session_ref, session, graph, plan, files, config, prepare, .. } = self;
         fingerprint(&serde_json::json!({
             "sessionRef": session_ref, "session": session, "graph": graph, "plan": plan,
             "files": files, "config": config, "prepare": prepare,
+            "sessionSelector": self.session_selector, "driver": self.driver, "fail": self.fail, "run": self.run,
+            "dependsOn": self.depends_on, "needs": self.needs, "when": self.when, "parameters": self.parameters,
         }))
     }
 }

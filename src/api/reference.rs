@@ -11,7 +11,7 @@ pub fn reference() -> String {
          Fields in bold are required.\n",
     );
     let mut written = Vec::new();
-    for kind in ["TezSession", "TezDag"] {
+    for kind in super::KINDS {
         let schema = schema_of(kind).unwrap_or_default();
         for part in ["spec", "status"] {
             section(&format!("{kind} {part}"), &schema["properties"][part], &mut written, &mut page);

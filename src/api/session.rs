@@ -18,6 +18,7 @@ use super::{Fragment, Quantity, Reference, SessionStatus, Settings, Span};
 #[kube(printcolumn = r#"{"name": "Workers", "type": "integer", "jsonPath": ".status.workers"}"#)]
 #[kube(printcolumn = r#"{"name": "DAG", "type": "string", "jsonPath": ".status.currentDag"}"#)]
 #[kube(printcolumn = r#"{"name": "Tasks", "type": "string", "jsonPath": ".status.clientDag.progress"}"#)]
+#[kube(printcolumn = r#"{"name": "Queue", "type": "string", "jsonPath": ".status.queue"}"#)]
 #[kube(printcolumn = r#"{"name": "Owner", "type": "string", "jsonPath": ".spec.client.owner"}"#)]
 #[kube(printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#)]
 #[kube(printcolumn = r#"{"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1}"#)]
@@ -31,6 +32,10 @@ pub struct TezSessionSpec {
     pub dag_deadline: Option<Span>,
     /// Stops the session after its current DAG, and keeps it stopped.
     pub suspend: Option<bool>,
+    /// The TezQueue to join, if any exists. Default: the namespace's only queue, or else the one named `default`.
+    pub queue: Option<String>,
+    /// Keeps every DAG's logs and Tez's history below this path or Hadoop URI. Default: logs go with their pods.
+    pub log_directory: Option<String>,
     /// Where relative paths start: any Hadoop file system URI, such as `file:///data` or `s3a://bucket/etl`.
     pub working_directory: Option<String>,
     /// The image of master and workers, built on the operator's own. Default: the operator's.
@@ -195,7 +200,11 @@ fn length_or(span: &Option<Span>, default_seconds: i64) -> Option<SignedDuration
 
 impl TezSessionSpec {
     pub fn idle_timeout(&self) -> Option<SignedDuration> {
-        length_or(&self.idle_timeout, 300)
+        self.idle_span().length()
+    }
+
+    pub fn idle_span(&self) -> Span {
+        self.idle_timeout.clone().unwrap_or(Span::minutes(5))
     }
 
     pub fn start_timeout(&self) -> Option<SignedDuration> {

@@ -1,11 +1,14 @@
 //! The resources' status, which is all that the operator remembers.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Time;
+use super::{Span, Time};
+
+/// By group and name.
+pub type Counters = BTreeMap<String, BTreeMap<String, i64>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
@@ -28,6 +31,12 @@ pub struct SessionStatus {
     pub message: Option<String>,
     /// The Tez application id of the current or last master.
     pub application_id: Option<String>,
+    /// The queue that it has joined.
+    pub queue: Option<String>,
+    /// The idle timeout in force, after the queue's cap.
+    pub idle_timeout: Option<Span>,
+    /// The deadline in force for a DAG that sets none, after the queue's cap.
+    pub dag_deadline: Option<Span>,
     /// The number of workers attached to the master.
     pub workers: u32,
     /// The DAG that is running.
@@ -100,11 +109,16 @@ pub enum DagPhase {
     Succeeded,
     Failed,
     Killed,
+    Skipped,
 }
 
 impl DagPhase {
     pub fn is_finished(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Failed | Self::Killed)
+        matches!(self, Self::Succeeded | Self::Skipped) || self.is_failure()
+    }
+
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Killed)
     }
 }
 
@@ -112,7 +126,7 @@ impl DagPhase {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct DagStatus {
-    /// Pending while its session cannot take DAGs, and Queued while it waits its turn.
+    /// Pending while it waits for other DAGs or its session cannot take any, and Queued while it waits its turn.
     pub phase: Option<DagPhase>,
     /// Why it ended so or what it waits for, in one word.
     pub reason: Option<String>,
@@ -131,7 +145,17 @@ pub struct DagStatus {
     /// Each vertex's tasks. Of more than 250 vertices, those that have succeeded are left out first.
     pub vertices: Vec<VertexStatus>,
     /// Tez's counters at the end, by group and name.
-    pub counters: Option<BTreeMap<String, BTreeMap<String, i64>>>,
+    pub counters: Option<Arc<Counters>>,
+    /// What a driver with `captureOutput` wrote.
+    pub outputs: Option<BTreeMap<String, String>>,
+    /// The values that its parameters got once its dependencies were met. Every attempt uses these.
+    pub parameters: Option<BTreeMap<String, String>>,
+    /// The end of a driver's output, or of the failed task's.
+    pub log_tail: Option<String>,
+    /// The folder with all logs of the latest attempt, if the session has a `logDirectory`.
+    pub logs: Option<String>,
+    /// The deadline in force, after the queue's cap.
+    pub deadline: Option<Span>,
     /// When this revision began to wait.
     pub queue_time: Option<Time>,
     /// When it was first submitted.
@@ -153,6 +177,10 @@ pub struct DagStatus {
 }
 
 impl DagStatus {
+    pub fn has(&self, condition: &str) -> bool {
+        self.conditions.iter().any(|it| it.kind == condition && it.status == "True")
+    }
+
     pub fn is_finished(&self) -> bool {
         self.phase.is_some_and(DagPhase::is_finished)
     }
@@ -163,8 +191,10 @@ impl DagStatus {
 pub struct Submission {
     /// The key by which the master knows this attempt.
     pub key: String,
-    /// The UID of the only master pod that may run it.
+    /// The UID of the only master or driver pod that may run it.
     pub master_uid: String,
+    /// The name of that pod, if it is a driver's.
+    pub driver: Option<String>,
     /// When the DAG's time is up.
     pub deadline: Option<Time>,
     /// Set once the attempt is being ended.

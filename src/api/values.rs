@@ -38,9 +38,24 @@ impl Span {
         Self { text: "never".into(), length: None }
     }
 
+    /// The shorter of the two.
+    pub fn capped<'a>(&'a self, cap: Option<&'a Self>) -> &'a Self {
+        cap.filter(|cap| cap.length.is_some_and(|most| self.length.is_none_or(|own| most < own))).unwrap_or(self)
+    }
+
+    pub fn minutes(minutes: u16) -> Self {
+        Self { text: format!("{minutes}m"), length: Some(SignedDuration::from_mins(minutes.into())) }
+    }
+
     /// `None` for `never`.
     pub fn length(&self) -> Option<SignedDuration> {
         self.length
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
     }
 }
 
@@ -98,11 +113,11 @@ impl TryFrom<Value> for Quantity {
     fn try_from(written: Value) -> Result<Self, String> {
         let text = written.as_str().map_or_else(|| written.to_string(), str::to_owned);
         let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-        let power = |units: [&str; 4], base: f64| (1..).zip(units).find(|(_, u)| *u == unit).map(|(n, _)| base.powi(n));
+        let power = |units: [&str; 6], base: f64| (1..).zip(units).find(|(_, u)| *u == unit).map(|(n, _)| base.powi(n));
         let scale = match unit {
             "" => Some(1.0),
             "m" => Some(0.001),
-            _ => power(["k", "M", "G", "T"], 1000.0).or(power(["Ki", "Mi", "Gi", "Ti"], 1024.0)),
+            _ => power(["k", "M", "G", "T", "P", "E"], 1000.0).or(power(["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"], 1024.0)),
         };
         match (number.parse::<f64>(), scale) {
             (Ok(number), Some(scale)) if number > 0.0 => Ok(Self { written, amount: number * scale }),

@@ -1,6 +1,8 @@
 //! A DAG or a session, for a person to read. Pure.
 
+use console::Style;
 use kube::ResourceExt;
+use serde_json::Value;
 
 use crate::api::{DagStatus, TezSession, VertexStatus};
 
@@ -14,13 +16,19 @@ pub fn dag(name: &str, status: &DagStatus) -> String {
         ("DAG id", status.dag_id.clone()),
         ("Attempts", Some(status.attempts.to_string())),
         ("Duration", status.duration.clone()),
+        ("Deadline", status.deadline.as_ref().map(ToString::to_string)),
+        ("Logs", status.logs.clone()),
     ]);
     lines.extend(vertices(&status.vertices));
-    for (group, counters) in status.counters.iter().flatten() {
+    for (title, values) in [("Parameters", &status.parameters), ("Outputs", &status.outputs)] {
+        lines.extend(values.iter().flatten().next().map(|_| format!("\n{title}")));
+        lines.extend(values.iter().flatten().map(|(name, value)| format!("  {name}: {value}")));
+    }
+    for (group, counters) in status.counters.iter().flat_map(|all| all.iter()) {
         lines.push(format!("\n{group}"));
         lines.extend(counters.iter().map(|(name, value)| format!("  {name}: {value}")));
     }
-    printable(&lines)
+    printable(&lines.join("\n"))
 }
 
 pub fn session(session: &TezSession) -> String {
@@ -31,6 +39,8 @@ pub fn session(session: &TezSession) -> String {
         ("Phase", status.phase.map(|phase| format!("{phase:?}").to_uppercase())),
         ("Reason", status.reason),
         ("Message", status.message),
+        ("Queue", status.queue),
+        ("Sleeps after", status.idle_timeout.map(|span| span.to_string())),
         ("Application", status.application_id),
         ("Client", client.map(|client| client.name.clone())),
         ("Owner", client.map(|client| client.owner.clone())),
@@ -46,11 +56,11 @@ pub fn session(session: &TezSession) -> String {
         let details = [&dag.query, &dag.message].into_iter().flatten().map(|text| format!("  {text}"));
         lines.push(format!("  {:9}  {}{}", format!("{:?}", dag.phase), dag.name, details.collect::<String>()));
     }
-    printable(&lines)
+    printable(&lines.join("\n"))
 }
 
 fn fields(fields: &[(&str, Option<String>)]) -> Vec<String> {
-    fields.iter().filter_map(|(name, value)| Some(format!("{:13}{}", format!("{name}:"), value.as_ref()?))).collect()
+    fields.iter().filter_map(|(name, value)| Some(format!("{:14}{}", format!("{name}:"), value.as_ref()?))).collect()
 }
 
 fn vertices(vertices: &[VertexStatus]) -> Vec<String> {
@@ -64,7 +74,46 @@ fn vertices(vertices: &[VertexStatus]) -> Vec<String> {
     head.into_iter().chain(rows).collect()
 }
 
+/// The named fields of each object, in columns.
+pub fn table(columns: &[&str], objects: &[Value]) -> String {
+    fn cell(value: &Value) -> String {
+        match value {
+            Value::Null => "-".into(),
+            Value::String(text) => plain(text),
+            Value::Object(_) => format!("{}/{}", cell(&value["cpu"]), cell(&value["memory"])),
+            other => other.to_string(),
+        }
+    }
+    let head = Vec::from_iter(columns.iter().map(|name| name.to_uppercase()));
+    let rows = Vec::from_iter(
+        [head].into_iter().chain(objects.iter().map(|it| columns.iter().map(|name| cell(&it[name])).collect())),
+    );
+    let widths = Vec::from_iter(
+        (0..columns.len()).map(|i| rows.iter().map(|row| row[i].chars().count() + 3).max().unwrap_or(0)),
+    );
+    let line =
+        |row: &Vec<String>| String::from_iter(row.iter().zip(&widths).map(|(text, width)| coloured(text, *width)));
+    Vec::from_iter(rows.iter().map(|row| line(row).trim_end().to_owned())).join("\n")
+}
+
+/// A phase or a state gets its colour, on a terminal and unless NO_COLOR is set.
+pub fn coloured(word: &str, width: usize) -> String {
+    let padding = " ".repeat(width.saturating_sub(word.chars().count()));
+    let style = match word.to_lowercase().as_str() {
+        "succeeded" | "ready" => Style::new().green(),
+        "running" => Style::new().cyan(),
+        "failed" | "killed" | "error" | "missing" => Style::new().red(),
+        _ => Style::new(),
+    };
+    format!("{}{padding}", style.apply_to(plain(word)))
+}
+
 /// Names and messages come from other people's programs, and must not steer this terminal.
-fn printable(lines: &[String]) -> String {
-    lines.join("\n").replace(|c: char| c.is_control() && c != '\n', " ")
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
+}
+
+/// The same on one line.
+pub fn plain(text: &str) -> String {
+    printable(text).replace(['\n', '\t'], " ")
 }

@@ -8,39 +8,68 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
 
+use super::copy::Choices;
 use crate::{
     api::{Faults, TezDagSpec, TezSessionSpec},
     manifest::{self, FILE_LIMIT, Object, Problem, Spec},
-    plan::{self, paths::Base},
+    pipeline::{self, Index},
+    plan::paths::Base,
+    queues::Queue,
+    rules::{Dag, Meta},
     settings,
 };
 
+#[derive(Default)]
 pub struct Manifests {
     pub sessions: usize,
+    pub queues: usize,
     pub dags: Vec<Work>,
+    /// Every object, whatever its kind.
+    pub values: Vec<Value>,
 }
 
 pub struct Work {
     pub name: String,
+    pub namespace: Option<String>,
     pub spec: TezDagSpec,
     /// As written, or the defaults if it is not in the files.
     pub session: TezSessionSpec,
-    /// The same for DAGs that share a session.
-    pub session_key: Option<(Option<String>, String)>,
+    pub session_key: SessionKey,
 }
+
+/// The same for DAGs that share a session, and `None` for one that has its own.
+pub type SessionKey = Option<(Option<String>, String)>;
 
 /// How a command changes a session before it uses it.
 type Adapt<'a> = &'a dyn Fn(&TezSessionSpec) -> TezSessionSpec;
 
+impl Work {
+    /// As the rules would first see it.
+    pub fn as_dag(&self) -> Dag {
+        Dag::new(Meta { name: self.name.clone(), ..Default::default() }, Ok(self.spec.clone().into()))
+    }
+}
+
 impl Manifests {
     /// An error lists every fault, each with its file and line.
-    pub fn load(paths: &[PathBuf], adapt: Adapt) -> Result<Self> {
-        let (mut objects, mut problems) = (Vec::new(), Vec::new());
-        for path in paths {
-            let bytes = read(path).with_context(|| format!("cannot read {}", path.display()))?;
-            objects.extend(manifest::read(&path.to_string_lossy(), &bytes, &mut problems));
+    pub fn load(paths: &[PathBuf], choices: &Choices, adapt: Adapt) -> Result<Self> {
+        let content =
+            |path: &PathBuf| read(path, FILE_LIMIT).with_context(|| format!("cannot read {}", path.display()));
+        let files = paths.iter().map(|path| Ok((path.to_string_lossy().into_owned(), content(path)?)));
+        let mut manifests = Self::of(&files.collect::<Result<Vec<_>>>()?, adapt)?;
+        if choices.is_empty() {
+            return Ok(manifests);
         }
+        choices.apply_to(&mut manifests.values)?;
+        let list = json!({"kind": "List", "items": manifests.values}).to_string();
+        Self::of(&[("with --param and --run-id".into(), list.into_bytes())], adapt)
+    }
+
+    fn of(files: &[(String, Vec<u8>)], adapt: Adapt) -> Result<Self> {
+        let mut problems = Vec::new();
+        let objects = Vec::from_iter(files.iter().flat_map(|(name, bytes)| manifest::read(name, bytes, &mut problems)));
         let manifests = Self::check(&objects, adapt, &mut problems);
         problems.sort();
         problems.dedup();
@@ -49,60 +78,78 @@ impl Manifests {
             bail!("{} {}\n{}", lines.len(), if lines.len() == 1 { "fault" } else { "faults" }, lines.join("\n"));
         }
         ensure!(!objects.is_empty(), "these files hold no TezSession and no TezDag");
-        Ok(manifests)
+        Ok(Self { values: files.iter().flat_map(|(_, bytes)| manifest::values(bytes)).collect(), ..manifests })
     }
 
     fn check(objects: &[Object], adapt: Adapt, problems: &mut Vec<Problem>) -> Self {
-        let mut named = BTreeMap::new();
+        let (mut manifests, mut seen) = (Self::default(), std::collections::HashSet::new());
+        let sessions = objects.iter().filter_map(|object| match &object.spec {
+            Spec::Session(spec) => Some(((&object.namespace, &object.name), (object, &**spec))),
+            _ => None,
+        });
+        let (sessions, mut pipelines) = (BTreeMap::from_iter(sessions), BTreeMap::<_, Index>::new());
         for object in objects {
-            let is_session = matches!(object.spec, Spec::Session(_));
-            if named.insert((is_session, &object.namespace, &object.name), &object.spec).is_some() {
-                let mut faults = Faults::default();
+            let mut faults = Faults::default();
+            if !seen.insert((std::mem::discriminant(&object.spec), &object.namespace, &object.name)) {
                 faults.add(
                     "metadata.name",
                     format!("`{}` is given twice, and the second would replace the first", object.name),
                 );
-                problems.extend(object.origin.locate(faults));
             }
-        }
-        let mut manifests = Self { sessions: 0, dags: Vec::new() };
-        for object in objects {
-            let checked = match &object.spec {
+            match &object.spec {
                 Spec::Session(spec) => {
                     manifests.sessions += 1;
-                    settings::checked(spec)
+                    settings::check(spec, "spec", &mut faults);
+                }
+                Spec::Queue(spec) => {
+                    manifests.queues += 1;
+                    faults.take("spec.guaranteed", Queue::check(spec));
                 }
                 Spec::Dag(spec) => {
-                    let session = match spec
-                        .session_ref
-                        .as_ref()
-                        .and_then(|to| named.get(&(true, &object.namespace, &to.name)))
-                    {
-                        Some(Spec::Session(session)) => Some(&**session),
-                        _ => spec.session.as_ref(),
+                    let selected = |selector: &crate::api::Selector| {
+                        sessions
+                            .values()
+                            .find(|(it, _)| it.namespace == object.namespace && selector.matches(&it.labels))
                     };
+                    let named = spec.session_ref.as_ref().and_then(|to| sessions.get(&(&object.namespace, &to.name)));
+                    let found = named.or_else(|| selected(spec.session_selector.as_ref()?));
+                    let session = found.map(|(_, spec)| *spec).or(spec.session.as_ref());
                     let directory = adapt(&session.cloned().unwrap_or_default()).working_directory;
                     let base =
                         Base::new(directory.as_deref()).ok().filter(|_| directory.is_some() || session.is_some());
-                    manifests.dags.push(Work {
+                    faults.0.extend(
+                        pipeline::check(&object.name, spec, &base.unwrap_or_else(Base::unknown))
+                            .err()
+                            .into_iter()
+                            .flat_map(|it| it.0),
+                    );
+                    let name = found.map(|(it, _)| &it.name).or(spec.session_ref.as_ref().map(|to| &to.name));
+                    let work = Work {
                         name: object.name.clone(),
+                        namespace: object.namespace.clone(),
                         spec: (**spec).clone(),
                         session: session.cloned().unwrap_or_default(),
-                        session_key: spec.session_ref.as_ref().map(|to| (object.namespace.clone(), to.name.clone())),
+                        session_key: name.map(|name| (object.namespace.clone(), name.clone())),
+                    };
+                    let index = pipelines.entry(&object.namespace).or_default();
+                    index.put(&work.name, Some(&work.as_dag()));
+                    let cycle = index.around(&work.name).cycle;
+                    cycle.first().iter().for_each(|_| {
+                        faults.add("spec.dependsOn", format!("these wait for each other: {}", cycle.join(" -> ")))
                     });
-                    plan::compile(&object.name, spec, &base.unwrap_or_else(Base::unknown)).map(drop)
+                    manifests.dags.push(work);
                 }
-            };
-            problems.extend(checked.err().into_iter().flat_map(|faults| object.origin.locate(faults)));
+            }
+            problems.extend(object.origin.locate(faults));
         }
         manifests
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
+pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let source: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut bytes = Vec::new();
-    let size = source.take(FILE_LIMIT + 1).read_to_end(&mut bytes)?;
-    ensure!(size as u64 <= FILE_LIMIT, "it is larger than {} MiB", FILE_LIMIT >> 20);
+    let size = source.take(limit + 1).read_to_end(&mut bytes)?;
+    ensure!(size as u64 <= limit, "it is larger than {} MiB", limit >> 20);
     Ok(bytes)
 }

@@ -1,23 +1,49 @@
 //! `kubectl tez`.
 
+mod copy;
 mod describe;
 mod files;
+mod graph;
+mod import;
+mod logs;
+mod picture;
 mod progress;
 mod remote;
-mod run;
+mod run_local;
+mod run_remote;
 mod site_files;
+mod top;
 
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use remote::Target;
+
+const INTERRUPTED: u8 = 130;
 
 /// Runs and checks Tez DAGs
 #[derive(Parser)]
-#[command(name = "kubectl tez", bin_name = "kubectl tez", version)]
+#[command(name = "kubectl-tez", bin_name = "kubectl tez", version)]
 pub enum Command {
-    /// Run the DAGs in these files, in order. Exits 0 only if all succeed
-    Run(run::Arguments),
+    /// Apply these files and follow their DAGs. Exits 0 only if none fails. Ctrl-C cancels them
+    Run {
+        /// Manifests in YAML or JSON; `-` is standard input
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        /// Do not wait for the DAGs
+        #[arg(long, conflicts_with = "local")]
+        detach: bool,
+        #[command(flatten)]
+        choices: copy::Choices,
+        #[command(flatten)]
+        cluster: remote::Cluster,
+        /// Run on this machine, with no cluster. Needs a JDK and, the first time, Maven
+        #[arg(long, conflicts_with = "Cluster")]
+        local: bool,
+        #[command(flatten, next_help_heading = "With --local")]
+        here: run_local::Arguments,
+    },
     /// Report every fault in these files. Needs neither a cluster nor Java
     Validate {
         /// Manifests in YAML or JSON; `-` is standard input
@@ -25,23 +51,89 @@ pub enum Command {
         files: Vec<PathBuf>,
     },
     /// Show a DAG's vertices and counters, or a session with its owner and DAGs
-    Status(remote::Target),
-    /// End a TezDag, or the DAG that a stock client is running
-    Cancel(remote::Target),
+    Status {
+        #[command(flatten)]
+        target: Target,
+        /// Print the status as it is stored
+        #[arg(long, short)]
+        output: Option<remote::Format>,
+    },
+    /// Show what a TezDag's master, tasks or driver logged while it ran
+    Logs {
+        #[command(flatten)]
+        target: Target,
+        /// Go on until the DAG has finished
+        #[arg(long, short)]
+        follow: bool,
+        /// Only the lines of this vertex
+        #[arg(long)]
+        vertex: Option<String>,
+    },
+    /// Draw a TezDag's vertices with their progress, or the pipeline that it is a step of
+    Graph {
+        #[command(flatten)]
+        target: Target,
+        /// Draw its pipeline although it has vertices
+        #[arg(long)]
+        pipeline: bool,
+        #[arg(long, short, default_value = "text")]
+        output: graph::Format,
+    },
+    /// Show what each queue and session uses, as cores/memory
+    Top {
+        #[command(flatten)]
+        cluster: remote::Cluster,
+        /// Show the sessions of every namespace
+        #[arg(long, short = 'A', conflicts_with = "namespace")]
+        all_namespaces: bool,
+        #[arg(long, short)]
+        output: Option<remote::Format>,
+    },
+    /// Turn another scheduler's workflow into manifests
+    #[command(subcommand)]
+    Import(import::Import),
+    /// End a TezDag's current run, or the DAG that a stock client is running
+    Cancel(Target),
+    /// Run a finished TezDag again, without touching its spec
+    Rerun(Target),
+    /// Stop a session after its current DAG
+    Suspend(Target),
+    /// Let a suspended session run again
+    Resume(Target),
     /// Write the site files with which Hive, Pig or any TezClient program finds the operator
     ClientConfig(remote::ClientConfig),
+    /// Print a script that completes `kubectl-tez` in this shell
+    Completion { shell: clap_complete::Shell },
 }
 
 impl Command {
     pub async fn execute(self) -> Result<ExitCode> {
         match self {
-            Self::Run(arguments) => return run::run(arguments).await,
-            Self::Status(target) => target.status().await?,
-            Self::Cancel(target) => target.cancel().await?,
-            Self::ClientConfig(config) => config.write().await?,
+            Self::Run { files, local: true, choices, here, .. } => return run_local::run(&files, &choices, here).await,
+            Self::Run { files, detach, choices, cluster, .. } => {
+                return run_remote::run(files::Manifests::load(&files, &choices, &Clone::clone)?, &cluster, detach)
+                    .await;
+            }
+            Self::Graph { target, pipeline, output } => graph::draw(&target, pipeline, output).await?,
+            Self::Top { cluster, all_namespaces, output } => top::show(&cluster, all_namespaces, output).await?,
+            Self::Import(import) => import.print()?,
             Self::Validate { files } => {
-                let manifests = files::Manifests::load(&files, &Clone::clone)?;
-                say(format_args!("valid: {} TezSession, {} TezDag", manifests.sessions, manifests.dags.len()));
+                let manifests = files::Manifests::load(&files, &Default::default(), &Clone::clone)?;
+                let queues =
+                    if manifests.queues > 0 { format!(", {} TezQueue", manifests.queues) } else { String::new() };
+                say(format_args!("valid: {} TezSession, {} TezDag{queues}", manifests.sessions, manifests.dags.len()));
+            }
+            Self::Status { target, output } => target.status(output).await?,
+            Self::Logs { target, follow, vertex } => logs::show(&target, follow, vertex.as_deref()).await?,
+            Self::Cancel(target) => target.cancel().await?,
+            Self::Rerun(target) => target.rerun().await?,
+            Self::Suspend(target) => target.suspend(true).await?,
+            Self::Resume(target) => target.suspend(false).await?,
+            Self::ClientConfig(config) => config.write().await?,
+            Self::Completion { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "kubectl-tez", &mut script);
+                say(String::from_utf8(script)?);
             }
         }
         Ok(ExitCode::SUCCESS)

@@ -4,26 +4,29 @@ use std::collections::BTreeMap;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use crate::api::{DagStatus, VertexStatus};
+use super::{describe::printable, files::Work};
+use crate::api::{DagPhase, DagStatus, VertexStatus};
 
 pub struct Progress {
     dag: String,
     bars: MultiProgress,
     vertices: BTreeMap<String, (ProgressBar, String)>,
-    last_retry: Option<String>,
+    last_wait: Option<String>,
 }
 
 impl Progress {
-    pub fn new(dag: &str) -> Self {
-        Self { dag: dag.to_owned(), bars: MultiProgress::new(), vertices: BTreeMap::new(), last_retry: None }
+    pub fn new(dag: &str, bars: &MultiProgress) -> Self {
+        Self { dag: dag.to_owned(), bars: bars.clone(), vertices: BTreeMap::new(), last_wait: None }
     }
 
     pub fn show(&mut self, status: &DagStatus) {
-        let retry = status.message.clone().filter(|_| status.retry_time.is_some());
-        if let Some(message) = retry.as_ref().filter(|_| retry != self.last_retry) {
-            self.bars.suspend(|| super::say(format_args!("{}: {message}; trying again", self.dag)));
+        let is_routine =
+            status.is_finished() || matches!(status.reason.as_deref(), Some("Starting" | "SessionRestarting"));
+        let wait = status.message.clone().filter(|_| !is_routine);
+        if let Some(message) = wait.as_ref().filter(|_| wait != self.last_wait) {
+            self.bars.suspend(|| super::say(format_args!("{}: {}", self.dag, printable(message))));
         }
-        self.last_retry = retry;
+        self.last_wait = wait;
         let width = status.vertices.iter().map(|vertex| vertex.name.chars().count()).max().unwrap_or(0);
         for vertex in &status.vertices {
             let (bar, shown) = self.vertices.entry(vertex.name.clone()).or_insert_with(|| {
@@ -55,4 +58,30 @@ impl Progress {
 fn describe(vertex: &VertexStatus) -> String {
     let total = vertex.total.map_or("?".into(), |total| total.to_string());
     format!("{}/{total} {}", vertex.succeeded, vertex.state)
+}
+
+/// Says how a DAG ended, and returns whether that is as it should be.
+pub fn report(work: &Work, status: &DagStatus) -> bool {
+    let (name, phase) = (&work.name, status.phase.unwrap_or(DagPhase::Pending));
+    let cause = status
+        .reason
+        .as_ref()
+        .map(|reason| format!(" ({reason}): {}", printable(status.message.as_deref().unwrap_or_default())));
+    if phase.is_failure() {
+        let is_allowed = work.spec.allow_failure == Some(true);
+        eprintln!(
+            "{name}: {phase:?}{}{}",
+            if is_allowed { ", which is allowed" } else { "" },
+            cause.unwrap_or_default()
+        );
+        return is_allowed;
+    }
+    let time = status.duration.as_ref().map(|time| format!(" in {time}"));
+    super::say(format_args!("{name}: {phase:?}{}", time.or(cause).unwrap_or_default()));
+    status
+        .outputs
+        .iter()
+        .flatten()
+        .for_each(|(key, value)| super::say(printable(&format!("{name}: output {key}={value}"))));
+    true
 }

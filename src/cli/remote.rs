@@ -1,21 +1,22 @@
-//! The commands that talk to a cluster: `status`, `cancel` and `client-config`.
+//! The commands that read or change one object on a cluster.
 
 use std::{fs, path::PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
-    Api, Client, Config, ResourceExt,
+    Api, Client, Config, Resource, ResourceExt,
     api::{DynamicObject, ListParams, Patch, PatchParams},
     config::{KubeConfigOptions, Kubeconfig},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{describe, say, site_files};
 use crate::{
-    api::{TezDag, TezSession},
-    cluster::{CANCEL_ANNOTATION, TRUST_CONFIG_MAP, timely, untyped},
+    api::{DagStatus, TezDag, TezSession},
+    cluster::{CANCEL_ANNOTATION, RERUN_ANNOTATION, TRUST_CONFIG_MAP, timely, untyped},
     manifest::check_name,
+    settings::Gateway,
 };
 
 /// As in kubectl.
@@ -36,6 +37,9 @@ pub struct Cluster {
 pub struct Target {
     /// A TezDag, a TezSession, or a stock client's application id, DAG id or query id
     name: String,
+    /// Look for it in every namespace
+    #[arg(long, short = 'A', conflicts_with = "namespace")]
+    all_namespaces: bool,
     #[command(flatten)]
     cluster: Cluster,
 }
@@ -57,13 +61,19 @@ pub struct ClientConfig {
     cluster: Cluster,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
 enum Found {
     Dag(DynamicObject),
     Session(DynamicObject),
 }
 
 impl Cluster {
-    async fn connect(&self) -> Result<Client> {
+    pub async fn connect(&self) -> Result<Client> {
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
         let mut config = match (&self.kubeconfig, &self.context) {
             (Some(file), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?,
@@ -77,13 +87,19 @@ impl Cluster {
 
 impl Target {
     async fn find(&self, client: &Client) -> Result<Found> {
-        let (name, namespace) = (self.name.as_str(), client.default_namespace());
-        if check_name(name, 253).is_ok()
-            && let Some(dag) = timely(untyped::<TezDag>(client, namespace).get_opt(name)).await?
-        {
-            return Ok(Found::Dag(dag));
+        if check_name(&self.name, 253).is_ok() {
+            let named = ListParams::default().fields(&format!("metadata.name={}", self.name));
+            if let Some(dag) =
+                self.only(timely(of_kind::<TezDag>(client, self.namespace(client)).list(&named)).await?.items)?
+            {
+                return Ok(Found::Dag(dag));
+            }
         }
-        let mut sessions = timely(untyped::<TezSession>(client, namespace).list(&ListParams::default())).await?.items;
+        self.session(client).await.map(Found::Session)
+    }
+
+    async fn session(&self, client: &Client) -> Result<DynamicObject> {
+        let (name, mut sessions) = (self.name.as_str(), list::<TezSession>(client, self.namespace(client), "").await?);
         let names = [
             "/status/applicationId",
             "/spec/client/applicationId",
@@ -93,46 +109,119 @@ impl Target {
         sessions.retain(|it| {
             it.name_any() == name || names.iter().any(|field| it.data.pointer(field).is_some_and(|value| value == name))
         });
-        ensure!(
-            sessions.len() < 2,
-            "`{name}` fits several sessions: {}",
-            Vec::from_iter(sessions.iter().map(ResourceExt::name_any)).join(", ")
-        );
-        sessions.pop().map(Found::Session).with_context(|| {
-            format!("there is no TezDag, TezSession or running query `{name}` in namespace {namespace}")
-        })
+        let place = self.namespace(client).map_or("any namespace".into(), |namespace| format!("namespace {namespace}"));
+        self.only(sessions)?
+            .with_context(|| format!("there is no TezDag, TezSession or running query `{name}` in {place}"))
     }
 
-    pub async fn status(&self) -> Result<()> {
-        match self.find(&self.cluster.connect().await?).await? {
-            Found::Dag(dag) => {
-                say(describe::dag(&dag.name_any(), &serde_json::from_value(dag.data["status"].clone())?))
-            }
-            Found::Session(session) => say(describe::session(&session.try_parse()?)),
-        }
+    fn only(&self, mut found: Vec<DynamicObject>) -> Result<Option<DynamicObject>> {
+        let names = found.iter().map(|it| format!("{}/{}", it.namespace().unwrap_or_default(), it.name_any()));
+        ensure!(found.len() < 2, "`{}` fits several: {}", self.name, Vec::from_iter(names).join(", "));
+        Ok(found.pop())
+    }
+
+    fn namespace<'a>(&self, client: &'a Client) -> Option<&'a str> {
+        (!self.all_namespaces).then(|| client.default_namespace())
+    }
+
+    pub async fn status(&self, format: Option<Format>) -> Result<()> {
+        say(match (self.find(&self.cluster.connect().await?).await?, format) {
+            (Found::Dag(it) | Found::Session(it), Some(format)) => return format.print(&it.data["status"]),
+            (Found::Dag(dag), None) => describe::dag(&dag.name_any(), &status_of(&dag)?),
+            (Found::Session(session), None) => describe::session(&session.try_parse()?),
+        });
         Ok(())
     }
 
     pub async fn cancel(&self) -> Result<()> {
         let client = self.cluster.connect().await?;
-        let (api, name, patch) = match self.find(&client).await? {
-            Found::Dag(dag) => (
-                untyped::<TezDag>(&client, client.default_namespace()),
-                dag.name_any(),
-                json!({"spec": {"cancel": true}}),
-            ),
+        match self.find(&client).await? {
+            Found::Dag(dag) => cancel_dag(&client, &dag).await?,
             Found::Session(session) => {
-                let Some(id) = session.data["status"]["clientDag"]["dagId"].as_str() else {
-                    bail!("no stock client's DAG is running on session {}", session.name_any());
-                };
-                let patch = json!({"metadata": {"annotations": {CANCEL_ANNOTATION: id}}});
-                (untyped::<TezSession>(&client, client.default_namespace()), session.name_any(), patch)
+                let id = &session.data["status"]["clientDag"]["dagId"];
+                ensure!(id.is_string(), "no stock client's DAG is running on session {}", session.name_any());
+                patch::<TezSession>(&client, &session, json!({"metadata": {"annotations": {CANCEL_ANNOTATION: id}}}))
+                    .await?;
             }
-        };
-        timely(api.patch(&name, &PatchParams::default(), &Patch::Merge(patch))).await?;
+        }
         say(format_args!("{} is being cancelled", self.name));
         Ok(())
     }
+
+    pub async fn rerun(&self) -> Result<()> {
+        let (client, dag) = self.dag().await?;
+        let finished = status_of(&dag)?.finish_time.with_context(|| format!("{} has not finished", self.name))?;
+        ensure!(dag.data["spec"]["cancel"] != true, "{} has spec.cancel set", self.name);
+        patch::<TezDag>(&client, &dag, json!({"metadata": {"annotations": {RERUN_ANNOTATION: finished}}})).await?;
+        say(format_args!("{} will run again", self.name));
+        Ok(())
+    }
+
+    pub async fn suspend(&self, suspend: bool) -> Result<()> {
+        let client = self.cluster.connect().await?;
+        let session = self.session(&client).await?;
+        patch::<TezSession>(&client, &session, json!({"spec": {"suspend": suspend.then_some(true)}})).await?;
+        say(format_args!("{} {}", self.name, if suspend { "stops after its current DAG" } else { "is resumed" }));
+        Ok(())
+    }
+
+    pub async fn dag(&self) -> Result<(Client, DynamicObject)> {
+        let client = self.cluster.connect().await?;
+        let Found::Dag(dag) = self.find(&client).await? else { bail!("{} is not a TezDag", self.name) };
+        Ok((client, dag))
+    }
+}
+
+impl Format {
+    pub fn print(self, value: &Value) -> Result<()> {
+        say(match self {
+            Self::Json => format!("{value:#}"),
+            Self::Yaml => serde_saphyr::to_string(value)?,
+        });
+        Ok(())
+    }
+}
+
+fn of_kind<K: Resource<DynamicType = ()>>(client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
+    namespace.map_or_else(
+        || Api::all_with(client.clone(), &kube::api::ApiResource::erase::<K>(&())),
+        |namespace| untyped::<K>(client, namespace),
+    )
+}
+
+/// With no namespace, in all.
+pub async fn list<K: Resource<DynamicType = ()>>(
+    client: &Client,
+    namespace: Option<&str>,
+    labels: &str,
+) -> Result<Vec<DynamicObject>> {
+    let (api, mut parameters, mut all) =
+        (of_kind::<K>(client, namespace), ListParams::default().labels(labels).limit(500), Vec::new());
+    loop {
+        let page = timely(api.list(&parameters)).await?;
+        all.extend(page.items);
+        parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if parameters.continue_token.is_none() {
+            return Ok(all);
+        }
+    }
+}
+
+pub fn status_of(dag: &DynamicObject) -> Result<DagStatus> {
+    Ok(serde_json::from_value(dag.data["status"].clone())?)
+}
+
+/// By an annotation that names this run, so that the spec stays as git has it and the next run is not affected.
+pub async fn cancel_dag(client: &Client, dag: &DynamicObject) -> Result<()> {
+    let status = status_of(dag)?;
+    ensure!(!status.is_finished(), "{} has already finished", dag.name_any());
+    let queued = status.queue_time.context("the operator has not seen the DAG yet; set spec.cancel or delete it")?;
+    patch::<TezDag>(client, dag, json!({"metadata": {"annotations": {CANCEL_ANNOTATION: queued}}})).await
+}
+
+async fn patch<K: Resource<DynamicType = ()>>(client: &Client, object: &DynamicObject, patch: Value) -> Result<()> {
+    let api = untyped::<K>(client, &object.namespace().unwrap_or_default());
+    Ok(timely(api.patch(&object.name_any(), &PatchParams::default(), &Patch::Merge(patch))).await.map(drop)?)
 }
 
 impl ClientConfig {
@@ -145,13 +234,12 @@ impl ClientConfig {
         let authority = authority.with_context(|| {
             format!("no operator runs in namespace {}; see --operator-namespace", self.operator_namespace)
         })?;
-        let files = site_files::render(&site_files::Choices {
+        let gateway = Gateway {
             operator_namespace: &self.operator_namespace,
             namespace: client.default_namespace(),
             authority: &authority,
-            template: self.template.as_deref(),
-            staging: self.staging.as_deref(),
-        });
+        };
+        let files = site_files::render(&gateway, self.template.as_deref(), self.staging.as_deref());
         let paths = files.each_ref().map(|(name, _)| self.folder.join(name));
         if let Some(taken) = paths.iter().find(|path| path.exists()) {
             bail!("{} exists; write to another folder and merge the two", taken.display());

@@ -2,9 +2,8 @@
 
 use std::fmt::Debug;
 
-use anyhow::{Context as _, Result, bail, ensure as require};
+use anyhow::{Context as _, Result, ensure};
 use jiff::SignedDuration;
-use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, Resource,
     api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions},
@@ -19,18 +18,16 @@ use super::{
 };
 use crate::{
     api::{API_VERSION, DagStatus, TezDag, TezSession, Time, compact},
-    cluster::{ensure, untyped},
-    master::identity::Application,
-    pods::{self, Blueprint},
-    rules::{self, Action, Call, Change, Dag, Kind, Launch, Meta, Object, PodState, Refusal, Session, Stamp, Why},
-    settings,
+    cluster::untyped,
+    pods,
+    rules::{self, Action, Call, Change, Dag, DriverOf, Kind, Meta, Object, Refusal, Session, Stamp, Why},
 };
 
 const AFTER_REFUSAL: SignedDuration = SignedDuration::from_secs(5);
 
 impl Unit {
     pub(super) async fn carry_out(&mut self, action: Action) -> Result<()> {
-        require!(self.context.election.may_act(), "this replica does not hold the lease");
+        ensure!(self.context.election.may_act(), "this replica does not hold the lease");
         let creates = action.creates();
         let outcome = self.perform(action).await;
         if creates {
@@ -43,7 +40,15 @@ impl Unit {
         match action {
             Action::WriteSession(status) => {
                 let old = self.session()?;
-                let new = decode::session(&self.write_status::<TezSession>(&old.meta, &status).await?);
+                let new = decode::session(
+                    &write_status::<TezSession>(&self.objects::<TezSession>(), &old.meta, &status).await?,
+                );
+                if let Some(master) = self.world.master().filter(|_| events::has_started(&old.status, &new.status)) {
+                    self.context
+                        .metrics
+                        .master_starts
+                        .observe(Time::now().0.duration_since(master.meta.created.0).as_secs_f64());
+                }
                 self.publish::<TezSession>(&new.meta, events::of_session(&old.status, &new.status));
                 self.world.apply(Change::Put(Object::Session(new)));
             }
@@ -60,21 +65,15 @@ impl Unit {
                 delete(&self.objects::<TezSession>(), &self.session()?.meta, None).await?;
                 self.world.session.iter_mut().for_each(|session| session.meta.deleted = Some(Time::now()));
             }
-            Action::CreateMaster { spec, continues } => {
-                let (id, attempt) = continues.unwrap_or_else(|| (Application::new_id(), 1));
-                let launch = Launch { image: spec.image.clone().unwrap_or(self.context.image.clone()), spec, attempt };
-                let application = self.application(&id);
-                let pod = self.blueprint(&launch, &application)?.master()?;
-                self.create_pod(&pod).await?;
+            Action::CreateMaster { spec, continues } => self.create_master(spec, continues).await?,
+            Action::CreateWorker { number } => self.create_worker(number).await?,
+            Action::CreateDriver { dag, spec, session, ticket } => {
+                self.create_driver(DriverOf { dag, ticket }, session, spec).await?
             }
-            Action::CreateWorker { number } => {
-                let master = self.master()?;
-                let (Some(launch), PodState::Running { address }) = (&master.launch, &master.state) else {
-                    bail!("no master runs")
-                };
-                let pod =
-                    self.blueprint(launch, &self.application(&master.application_id))?.worker(number, *address)?;
-                self.create_pod(&pod).await?;
+            Action::StartDriver { pod, config } => self.start_driver(&pod, *config).await?,
+            Action::KillSession { name } => {
+                let patch = Patch::Merge(json!({"spec": {"client": {"killed": true}}}));
+                timely(self.objects::<TezSession>().patch(&name, &PatchParams::default(), &patch)).await?;
             }
             Action::DeletePod { name } => {
                 let meta = self.world.pods.get(&name).context("no such pod")?.meta.clone();
@@ -98,14 +97,16 @@ impl Unit {
         faults::crash_if(submits, "before-submit");
         self.connection.as_ref().context("no master runs")?.call(call).await?;
         faults::crash_if(submits, "after-submit");
-        require!(!(submits && faults::strikes("lose-submit-reply")), "the reply was lost");
+        ensure!(!(submits && faults::strikes("lose-submit-reply")), "the reply was lost");
         Ok(())
     }
 
     async fn write_dag(&mut self, name: &str, status: &DagStatus) -> Result<()> {
         let old = self.dag(name)?;
         faults::crash_if(old.status.submission.is_some() && status.is_finished(), "before-result");
-        let new = decode::dag(&self.write_status::<TezDag>(&old.meta, status).await?);
+        let new = decode::dag(&write_status::<TezDag>(&self.objects::<TezDag>(), &old.meta, status).await?);
+        let new = Dag { arrived: Time::now(), around: old.around.clone(), ..new };
+        self.context.metrics.note_dag(&old.status, &new.status);
         self.publish::<TezDag>(&new.meta, events::of_dag(&old.status, &new));
         self.world.apply(Change::Put(Object::Dag(new)));
         Ok(())
@@ -125,22 +126,9 @@ impl Unit {
             &timely(self.objects::<TezDag>().patch(name, &PatchParams::default(), &Patch::Merge(patch))).await?,
         );
         // The write that lets a deleted object go is answered with its old version.
-        self.world.dags.insert(name.to_owned(), Dag { stamp: stamp.clone(), ..new });
+        let new = Dag { stamp: stamp.clone(), arrived: dag.arrived, around: dag.around.clone(), ..new };
+        self.world.dags.insert(name.to_owned(), new);
         Ok(())
-    }
-
-    async fn write_status<K: Resource<DynamicType = ()>>(
-        &self,
-        meta: &Meta,
-        status: &impl Serialize,
-    ) -> Result<DynamicObject> {
-        let object = from_value(json!({
-            "apiVersion": API_VERSION,
-            "kind": K::kind(&()),
-            "metadata": {"name": meta.name, "resourceVersion": meta.version.to_string()},
-            "status": compact(status),
-        }))?;
-        Ok(timely(self.objects::<K>().replace_status(&meta.name, &PostParams::default(), &object)).await?)
     }
 
     async fn create_session(&mut self, dag: &str) -> Result<()> {
@@ -156,52 +144,7 @@ impl Unit {
         Ok(())
     }
 
-    async fn create_pod(&mut self, pod: &Pod) -> Result<()> {
-        // If the reply is lost, the pod may exist all the same.
-        let created = timely(self.pods().create(&PostParams::default(), pod))
-            .await
-            .inspect_err(|_| self.world.pods_in_doubt = true)?;
-        self.put_pod(&created);
-        self.equip(&created).await
-    }
-
-    /// Makes up for a crash or a refusal between a pod and its companions.
-    pub(super) async fn equip_pods(&mut self) -> Result<()> {
-        let waiting = self.world.pods.values().filter(|pod| pod.is_live() && matches!(pod.state, PodState::Waiting(_)));
-        let waiting: Vec<Meta> = waiting.map(|pod| pod.meta.clone()).collect();
-        self.equipped.retain(|uid| waiting.iter().any(|meta| meta.uid == *uid));
-        for meta in waiting {
-            if !self.equipped.contains(&meta.uid) && self.context.election.may_act() {
-                let pod = timely(self.pods().get(&meta.name)).await?;
-                let outcome = self.equip(&pod).await;
-                self.note_creation(&outcome);
-                outcome?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The Secret comes last, since the pod can start as soon as that exists.
-    async fn equip(&mut self, pod: &Pod) -> Result<()> {
-        let seen = pods::observe(pod).context("not a session's pod")?;
-        let (client, authority, application) =
-            (&self.context.client, &self.context.authority, self.application(&seen.application_id));
-        let files = match &seen.launch {
-            Some(launch) => {
-                let policy = pods::network_policy(pod, &launch.spec, client.default_namespace())?;
-                ensure(&Api::namespaced(client.clone(), &self.namespace), &policy).await?;
-                ensure(&Api::namespaced(client.clone(), &self.namespace), &pods::disruption_budget(pod)?).await?;
-                authority
-                    .master_files(&application, &settings::for_cluster(&launch.spec, &application, launch.attempt))?
-            }
-            None => authority.worker_files(&application)?,
-        };
-        ensure(&Api::namespaced(client.clone(), &self.namespace), &pods::secret(pod, files)?).await?;
-        self.equipped.insert(seen.meta.uid);
-        Ok(())
-    }
-
-    fn note_creation(&mut self, outcome: &Result<()>) {
+    pub(super) fn note_creation(&mut self, outcome: &Result<()>) {
         match outcome.as_ref().map_err(anyhow::Error::downcast_ref::<kube::Error>) {
             Ok(()) => self.world.refusal = None,
             Err(Some(kube::Error::Api(status))) => {
@@ -221,35 +164,42 @@ impl Unit {
                 true
             }
             cause => {
+                self.context.metrics.errors.inc();
                 tracing::warn!(error = format!("{error:#}"), "an action will be retried");
                 matches!(cause, None | Some(kube::Error::Api(_))) && self.context.election.may_act()
             }
         }
     }
 
-    fn put_pod(&mut self, pod: &Pod) {
-        pods::observe(pod).into_iter().for_each(|pod| self.world.apply(Change::Put(Object::Pod(pod))));
-    }
-
-    fn blueprint<'a>(&'a self, launch: &'a Launch, application: &'a Application) -> Result<Blueprint<'a>> {
-        Ok(Blueprint { session: &self.session()?.meta, launch, application, nonce: rand::random() })
-    }
-
     fn objects<K: Resource<DynamicType = ()>>(&self) -> Api<DynamicObject> {
         untyped::<K>(&self.context.client, &self.namespace)
     }
 
-    fn session(&self) -> Result<&Session> {
+    pub(super) fn session(&self) -> Result<&Session> {
         self.world.session.as_ref().context("no such session")
     }
 
-    fn dag(&self, name: &str) -> Result<&Dag> {
+    pub(super) fn dag(&self, name: &str) -> Result<&Dag> {
         self.world.dags.get(name).context("no such DAG")
     }
 
-    fn master(&self) -> Result<&rules::Pod> {
+    pub(super) fn master(&self) -> Result<&rules::Pod> {
         self.world.master().context("no master")
     }
+}
+
+pub async fn write_status<K: Resource<DynamicType = ()>>(
+    api: &Api<DynamicObject>,
+    meta: &Meta,
+    status: &impl Serialize,
+) -> Result<DynamicObject> {
+    let object = from_value(json!({
+        "apiVersion": API_VERSION,
+        "kind": K::kind(&()),
+        "metadata": {"name": meta.name, "resourceVersion": meta.version.to_string()},
+        "status": compact(status),
+    }))?;
+    Ok(timely(api.replace_status(&meta.name, &PostParams::default(), &object)).await?)
 }
 
 async fn delete<K: Clone + Debug + DeserializeOwned>(

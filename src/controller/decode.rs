@@ -6,11 +6,11 @@ use kube::{ResourceExt, api::DynamicObject};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
-    api::{TezDagSpec, TezSessionSpec},
-    cluster::CANCEL_ANNOTATION,
+    api::Time,
+    cluster::{CANCEL_ANNOTATION, RERUN_ANNOTATION},
     manifest, pods,
+    queues::Queue,
     rules::{Dag, Session, Stamp},
-    settings,
 };
 
 pub const FINALIZER: &str = "tez-operator.io/running";
@@ -26,20 +26,27 @@ const GITOPS_MARKS: [&str; 5] = [
 ];
 
 pub fn session(object: &DynamicObject) -> Session {
-    let checked = manifest::decode::<TezSessionSpec>(&object.data["spec"])
-        .and_then(|spec| settings::checked(&spec).map(|()| spec));
     Session {
-        meta: pods::meta(&object.metadata, "TezDag"),
         cancel: object.annotations().get(CANCEL_ANNOTATION).cloned(),
-        spec: checked.map(Arc::new).map_err(|faults| faults.to_string()),
         status: status(object),
+        ..Session::new(pods::meta(&object.metadata, "TezDag"), spec(object))
     }
 }
 
+pub fn queue(object: &DynamicObject) -> Queue {
+    Queue { meta: pods::meta(&object.metadata, ""), spec: spec(object), status: status(object) }
+}
+
+fn spec<S: DeserializeOwned>(object: &DynamicObject) -> Result<Arc<S>, String> {
+    manifest::decode(&object.data["spec"]).map(Arc::new).map_err(|faults| faults.to_string())
+}
+
 pub fn dag(object: &DynamicObject) -> Dag {
-    let spec = manifest::decode::<TezDagSpec>(&object.data["spec"]).map(Arc::new).map_err(|faults| faults.to_string());
     let is_marked = |mark: &&str| object.labels().contains_key(*mark) || object.annotations().contains_key(*mark);
+    let time = |annotation: &str| object.annotations().get(annotation)?.parse().ok().map(Time);
     Dag {
+        cancel: time(CANCEL_ANNOTATION),
+        rerun: time(RERUN_ANNOTATION),
         status: status(object),
         stamp: Stamp {
             held: object.finalizers().iter().any(|finalizer| finalizer == FINALIZER),
@@ -47,7 +54,7 @@ pub fn dag(object: &DynamicObject) -> Dag {
         },
         other_finalizers: object.finalizers().iter().filter(|finalizer| *finalizer != FINALIZER).cloned().collect(),
         restored_by_git: GITOPS_MARKS.iter().any(is_marked),
-        ..Dag::new(pods::meta(&object.metadata, ""), spec)
+        ..Dag::new(pods::meta(&object.metadata, ""), spec(object))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Kubernetes events, for the changes of status that a person would look back on.
 
+use jiff::SignedDuration;
 use k8s_openapi::{
     api::{core::v1::ObjectReference, events::v1::Event},
     apimachinery::pkg::apis::meta::v1::MicroTime,
@@ -12,9 +13,13 @@ use crate::{
     rules::{Dag, Meta},
 };
 
+pub fn has_started(old: &SessionStatus, new: &SessionStatus) -> bool {
+    old.phase == Some(SessionPhase::Initializing)
+        && matches!(new.phase, Some(SessionPhase::Ready | SessionPhase::Running))
+}
+
 pub fn of_session(old: &SessionStatus, new: &SessionStatus) -> Vec<Event> {
-    let started = old.phase == Some(SessionPhase::Initializing) && new.phase == Some(SessionPhase::Ready);
-    if started {
+    if has_started(old, new) {
         return vec![event("Normal", "Started", new.application_id.as_deref())];
     }
     let is_news = |reason: &&String| old.reason != new.reason && *reason != "Starting";
@@ -24,13 +29,19 @@ pub fn of_session(old: &SessionStatus, new: &SessionStatus) -> Vec<Event> {
 }
 
 pub fn of_dag(old: &DagStatus, dag: &Dag) -> Vec<Event> {
-    const ROUTINE: [&str; 3] = ["Starting", "SessionBusy", "Stopping"];
+    const ROUTINE: [&str; 5] = ["Starting", "SessionBusy", "Stopping", "WaitingForDependency", "DependencyNotFound"];
+    /// A quick success is not worth a write of its own.
+    const NOTABLE: SignedDuration = SignedDuration::from_secs(2);
     let new = &dag.status;
     let finishes = new.is_finished() && old.finish_time != new.finish_time;
     let mut events = Vec::new();
     match new.reason.as_deref() {
         _ if finishes && new.phase == Some(DagPhase::Succeeded) => {
-            events.push(event("Normal", "Succeeded", new.duration.as_deref()))
+            let is_notable = new.start_time.is_some_and(|start| Some(start.plus(NOTABLE)) <= new.finish_time);
+            events.extend(is_notable.then(|| event("Normal", "Succeeded", new.duration.as_deref())))
+        }
+        _ if finishes && new.phase == Some(DagPhase::Skipped) => {
+            events.push(event("Normal", "Skipped", new.message.as_deref()))
         }
         Some(reason) if finishes || (old.reason != new.reason && !ROUTINE.contains(&reason)) => {
             events.push(event("Warning", reason, new.message.as_deref()));

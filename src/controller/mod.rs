@@ -7,25 +7,35 @@ mod decode;
 mod events;
 mod faults;
 mod leader;
+mod metrics;
+mod pod_actions;
+mod queue_status;
+mod router;
+mod sharing;
 mod unit;
 mod watches;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, Result};
-use axum::{Router, http::StatusCode, routing::get};
+use axum::{
+    Router,
+    http::{StatusCode, header::CONTENT_TYPE},
+    routing::get,
+};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client};
 use leader::Election;
 use serde_json::json;
 
 use crate::{
-    api::Span,
+    api::{Capacity, Span, TezSessionSpec, compact},
     cluster::{TRUST_CONFIG_MAP, ensure, timely},
-    gateway,
+    gateway, manifest,
     master::identity::Authority,
     pods,
     proto::Certificate,
+    queues::Amount,
 };
 
 const AUTHORITY_SECRET: &str = "tez-operator-authority";
@@ -33,12 +43,21 @@ const AUTHORITY_SECRET: &str = "tez-operator-authority";
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
     /// The image of masters and workers, unless a session names another
-    #[arg(long)]
+    #[arg(long, env = "TEZ_OPERATOR_IMAGE")]
     image: String,
     /// This replica's name in the leader election
     #[arg(long, env = "TEZ_OPERATOR_POD")]
     identity: String,
-    /// Where to serve /healthz and /readyz
+    /// A namespace to serve. May be repeated [default: all]
+    #[arg(long = "namespace")]
+    namespaces: Vec<String>,
+    /// What the queues share, as JSON with `cpu` and `memory` [default: each queue may use its limit]
+    #[arg(long, value_parser = from_json::<Capacity>)]
+    capacity: Option<Capacity>,
+    /// Fields for the sessions that do not set them, as JSON
+    #[arg(long, default_value = "{}", value_parser = session_defaults)]
+    session_defaults: TezSessionSpec,
+    /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, default_value = "0.0.0.0:8080")]
     health: SocketAddr,
     /// Where to serve stock clients
@@ -51,9 +70,12 @@ pub struct Options {
 
 struct Context {
     client: Client,
-    image: String,
+    options: Options,
+    capacity: Option<Amount>,
+    defaults: Arc<serde_json::Value>,
     authority: Arc<Authority>,
     election: Election,
+    metrics: metrics::Metrics,
 }
 
 /// Returns once `stop` has and the lease is handed over.
@@ -62,7 +84,10 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
     let authority = Authority::load(authority(&client).await?, options.certificate_lifetime)
         .with_context(|| format!("the Secret {AUTHORITY_SECRET} holds no usable key"))?;
     let context = Arc::new(Context {
-        image: options.image,
+        options: options.clone(),
+        capacity: options.capacity.as_ref().map(Amount::from),
+        defaults: Arc::new(compact(&options.session_defaults)),
+        metrics: metrics::Metrics::new(),
         authority: Arc::new(authority),
         election: Election::new(client.clone(), options.identity),
         client,
@@ -72,10 +97,13 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
     let ready =
         async move || if observer.election.is_in_touch() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     let health = Router::new().route("/healthz", get(async || StatusCode::OK)).route("/readyz", get(ready));
+    let (observer, format) =
+        (context.clone(), [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")]);
+    let health = health.route("/metrics", get(async move || (format, observer.metrics.render())));
     tokio::select! {
         served = axum::serve(listener, health) => served?,
         served = gateway::serve(options.gateway, context.client.clone(), context.authority.clone()) => served?,
-        () = context.election.lead(|| watches::run(context.clone())) => {}
+        () = context.election.lead(|| router::run(context.clone())) => {}
         () = stop => {}
     }
     context.election.resign().await;
@@ -100,6 +128,14 @@ async fn authority(client: &Client) -> Result<Certificate> {
     });
     ensure(&Api::<ConfigMap>::default_namespaced(client.clone()), &serde_json::from_value(trust)?).await?;
     Ok(Certificate { certificate: text("tls.crt")?, key: text("tls.key")? })
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    serde_json::from_str(text).map_err(|error| error.to_string())
+}
+
+fn session_defaults(text: &str) -> Result<TezSessionSpec, String> {
+    manifest::session_spec(from_json(text)?).map_err(|faults| faults.to_string())
 }
 
 fn lifetime(text: &str) -> Result<Duration, String> {

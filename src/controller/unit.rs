@@ -1,4 +1,4 @@
-//! The task of one session. It owns that session's snapshot, into which both watches and its own writes go.
+//! The task of one session or lobby. It owns that one's snapshot, into which both watches and its own writes go.
 
 use std::{collections::HashSet, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -7,16 +7,18 @@ use kube::{Api, api::ListParams};
 use tokio::sync::mpsc::{UnboundedReceiver, error::TryRecvError};
 use tracing::Instrument;
 
-use super::{Context, timely};
+use super::{Context, sharing::Seat, timely};
 use crate::{
     api::Time,
     master::{Connection, identity::Application},
     pods,
-    rules::{self, Action, Change, PodState, World},
+    rules::{self, Action, Change, Decision, LOBBY, PodState, World},
     settings::MASTER_PORT,
 };
 
 const RETRY: Duration = Duration::from_secs(1);
+/// While other sessions keep changing this one's award.
+const UNSETTLED: Duration = Duration::from_millis(50);
 /// After this many, the rules look again, in case something more urgent has come up.
 const ACTIONS_AT_ONCE: usize = 32;
 
@@ -28,16 +30,24 @@ pub struct Unit {
     /// The UIDs of the pods whose companions are known to exist.
     pub(super) equipped: HashSet<String>,
     changes: UnboundedReceiver<Change>,
+    seat: Seat,
 }
 
 impl Unit {
-    pub fn new(context: Arc<Context>, namespace: &str, session: &str, changes: UnboundedReceiver<Change>) -> Self {
+    pub fn new(
+        context: Arc<Context>,
+        namespace: &str,
+        session: &str,
+        changes: UnboundedReceiver<Change>,
+        seat: Seat,
+    ) -> Self {
         Self {
             context,
             namespace: namespace.to_owned(),
-            world: World { name: session.to_owned(), ..Default::default() },
+            world: World::new(session),
             connection: None,
             equipped: HashSet::new(),
+            seat,
             changes,
         }
     }
@@ -46,6 +56,11 @@ impl Unit {
         let span = tracing::info_span!("session", namespace = self.namespace, session = self.world.name);
         while self.take_changes() {
             let pause = self.pass().instrument(span.clone()).await;
+            if pause.is_zero() {
+                // A timer would add a millisecond to each step of a DAG.
+                tokio::task::yield_now().await;
+                continue;
+            }
             let link_changed = async {
                 match &mut self.connection {
                     Some(connection) => connection.changed().await,
@@ -55,6 +70,7 @@ impl Unit {
             tokio::select! {
                 change = self.changes.recv() => change.into_iter().for_each(|change| self.world.apply(change)),
                 () = link_changed => {}
+                () = self.seat.awarded.notified() => {}
                 () = tokio::time::sleep(pause) => {}
             }
         }
@@ -72,16 +88,17 @@ impl Unit {
 
     /// Returns how long to wait if nothing happens.
     async fn pass(&mut self) -> Duration {
-        self.follow_master();
-        let mut decision = rules::decide(&self.world, Time::now());
-        if self.world.pods_in_doubt || decision.needs_fresh_pods {
+        self.world.prepare(Time::now());
+        let mut decision = (!self.world.pods_in_doubt).then(|| self.decide()).flatten();
+        if self.world.pods_in_doubt || decision.as_ref().is_some_and(|decision| decision.needs_fresh_pods) {
             if let Err(error) = self.list_pods().await {
                 tracing::warn!(%error, "could not list the pods");
                 return RETRY;
             }
-            self.follow_master();
-            decision = rules::decide(&self.world, Time::now());
+            decision = self.decide();
         }
+        let Some(decision) = decision else { return UNSETTLED };
+        let wake = self.world.remember(&decision, Time::now());
         let creates = decision.actions.iter().any(Action::creates);
         let mut again = self.world.refusal.take_if(|refusal| !creates && refusal.retry <= Time::now()).is_some();
         let mut failed = false;
@@ -90,7 +107,7 @@ impl Unit {
             if done == ACTIONS_AT_ONCE {
                 return Duration::ZERO;
             }
-            let writes = !matches!(action, Action::Call(_));
+            let writes = action.writes();
             match self.carry_out(action).await {
                 Ok(()) => (again, done) = (again || writes, done + 1),
                 Err(error) => {
@@ -105,8 +122,18 @@ impl Unit {
             failed = true;
             self.note_failure(&error);
         }
-        let until_wake = decision.wake.map_or(Duration::MAX, Time::remaining);
+        let until_wake = wake.map_or(Duration::MAX, Time::remaining);
         if again { Duration::ZERO } else { until_wake.min(if failed { RETRY } else { Duration::MAX }) }
+    }
+
+    /// A decision may be acted on only if it rests on the awards for its own claims.
+    fn decide(&mut self) -> Option<Decision> {
+        self.follow_master();
+        (0..4).find_map(|_| {
+            let decision = rules::decide(&self.world, Time::now());
+            let awards = self.seat.report(&decision.claims);
+            (std::mem::replace(&mut self.world.awards, awards) == self.world.awards).then_some(decision)
+        })
     }
 
     /// Keeps a connection to the master while it runs, and what it last said for longer.
@@ -142,11 +169,15 @@ impl Unit {
 
     async fn list_pods(&mut self) -> kube::Result<()> {
         // A DAG can name a session that no label could hold, and so no pod belongs to.
-        if self.world.session.is_none() && self.world.pods.is_empty() {
+        let name = &self.world.name;
+        if name != LOBBY && self.world.session.is_none() && self.world.pods.is_empty() {
             self.world.pods_in_doubt = false;
             return Ok(());
         }
-        let selector = ListParams::default().labels(&format!("{}={}", pods::SESSION_LABEL, self.world.name));
+        let (session, role) = (pods::SESSION_LABEL, pods::ROLE_LABEL);
+        let labels =
+            if name == LOBBY { format!("{session},{role}=driver") } else { format!("{session}={name},{role}!=driver") };
+        let selector = ListParams::default().labels(&labels);
         let list = timely(self.pods().list(&selector)).await?;
         let version = list.metadata.resource_version.as_ref().and_then(|version| version.parse().ok());
         self.world.replace_pods(list.iter().filter_map(pods::observe), version.unwrap_or_default());

@@ -10,17 +10,21 @@ use axum::http::StatusCode;
 use k8s_openapi::api::{
     authentication::v1::{TokenReview, UserInfo},
     authorization::v1::SubjectAccessReview,
+    core::v1::Pod,
 };
 use kube::{Api, Client, api::PostParams};
-use serde_json::{from_value, json};
+use serde_json::{Value, from_value, json};
 use sha2::{Digest, Sha256};
 use tokio::time::Instant;
 
 use super::Rejection;
-use crate::{api::GROUP, cluster::timely};
+use crate::{
+    api::{GROUP, TezDag},
+    cluster::{AUDIENCE, timely, untyped},
+    pods,
+    rules::{self, Meta},
+};
 
-/// A token for the API server is no good here, and ours is no good there.
-const AUDIENCE: &str = "tez-operator";
 /// Clients poll twice a second.
 const REMEMBERED_FOR: Duration = Duration::from_secs(10);
 
@@ -34,9 +38,25 @@ pub struct Access {
 pub struct Caller {
     pub name: String,
     user: UserInfo,
+    /// Set for a driver, which has the rights that this gives and none of its service account's.
+    pub driver: Option<DriverPod>,
+}
+
+#[derive(Clone)]
+pub struct DriverPod {
+    pub namespace: String,
+    pub pod: rules::Pod,
 }
 
 impl Caller {
+    /// The namespace, name and UID of the pod that the token was made for.
+    fn pod(&self) -> Option<(&str, &str, &str)> {
+        let claim =
+            |name: &str| self.user.extra.as_ref()?.get(&format!("authentication.kubernetes.io/{name}"))?.first();
+        let (namespace, _) = self.name.strip_prefix("system:serviceaccount:")?.split_once(':')?;
+        Some((namespace, claim("pod-name")?, claim("pod-uid")?))
+    }
+
     /// How a master knows one of this caller's TezClients. No other caller can choose the same name.
     pub fn client_name(&self, chosen: &str) -> String {
         hex::encode(&Sha256::digest(format!("{}\n{chosen}", self.name))[..16])
@@ -66,15 +86,48 @@ impl Access {
         let status = status
             .filter(|it| it.authenticated == Some(true) && it.audiences.iter().flatten().any(|to| to == AUDIENCE));
         let user = status.and_then(|status| status.user).ok_or_else(unknown)?;
-        let caller = Caller { name: user.username.clone().ok_or_else(unknown)?, user };
+        let mut caller = Caller { name: user.username.clone().ok_or_else(unknown)?, user, driver: None };
+        if let Some((namespace, name, uid)) = caller.pod().filter(|(_, name, _)| name.ends_with(&pods::driver_name("")))
+        {
+            let pod = timely(Api::<Pod>::namespaced(self.client.clone(), namespace).get_opt(name)).await?;
+            let pod = pod.filter(|pod| pod.metadata.uid.as_deref() == Some(uid)).ok_or_else(unknown)?;
+            if let Some(seen) = pods::observe(&pod).filter(|seen| seen.driver.is_some()) {
+                let driver = DriverPod { namespace: namespace.to_owned(), pod: seen };
+                (caller.name, caller.driver) = (pods::driver_identity(uid), Some(driver));
+            }
+        }
         let mut known = known();
         known.retain(|_, (since, _)| since.elapsed() < REMEMBERED_FOR);
         known.insert(digest, (Instant::now(), caller.clone()));
         Ok(caller)
     }
 
+    /// The driver's DAG, if the operator has started this very pod for it and it may still run.
+    pub async fn dag_of(&self, driver: &DriverPod, namespace: &str) -> Result<Meta, Rejection> {
+        let name = driver.pod.driver.as_ref().map_or("", |of| &of.dag);
+        let dag =
+            timely(untyped::<TezDag>(&self.client, &driver.namespace).get_opt(super::application::checked_name(name)?))
+                .await?;
+        let runs_it =
+            |submission: &Value| submission["masterUid"] == driver.pod.meta.uid && submission["stop"].is_null();
+        let dag = dag.filter(|dag| namespace == driver.namespace && runs_it(&dag.data["status"]["submission"]));
+        let refusal = || {
+            Rejection(
+                StatusCode::FORBIDDEN,
+                "a driver opens sessions only in its own namespace, and while its TezDag runs".into(),
+            )
+        };
+        dag.map(|dag| pods::meta(&dag.metadata, "")).ok_or_else(refusal)
+    }
+
     /// To attach to a session, or to take it as a template. With no name, to start one from the defaults.
     pub async fn require(&self, caller: &Caller, namespace: &str, session: Option<&str>) -> Result<(), Rejection> {
+        if caller.driver.is_some() {
+            return Err(Rejection(
+                StatusCode::FORBIDDEN,
+                "a driver can use only the sessions that it has opened".into(),
+            ));
+        }
         let UserInfo { groups, uid, extra, .. } = &caller.user;
         let what = json!({"group": GROUP, "resource": "tezsessions", "subresource": "client", "verb": "create", "namespace": namespace, "name": session});
         let review = from_value(

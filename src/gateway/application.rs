@@ -21,6 +21,7 @@ pub struct Submission {
     name: Option<String>,
     user: String,
     pub template: Option<String>,
+    pub queue: Option<String>,
     memory_mb: u32,
     cores: u32,
     idle_timeout_secs: i32,
@@ -34,6 +35,7 @@ pub struct Submission {
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     session: String,
+    queue: Option<String>,
     name: String,
     user: String,
     state: &'static str,
@@ -47,7 +49,7 @@ pub struct Report {
 }
 
 pub fn checked_name(name: &str) -> Result<&str, Rejection> {
-    manifest::check_name(name, 63).map(|()| name).map_err(refusal)
+    manifest::check_name(name, 253).map(|()| name).map_err(refusal)
 }
 
 pub fn session_name(id: &str) -> Result<String, Rejection> {
@@ -77,6 +79,14 @@ impl Submission {
             idle_timeout: Some(span(if self.idle_timeout_secs == 0 { 1 } else { self.idle_timeout_secs.into() })?),
             hadoop_user: Some(self.user.clone()),
             client: Some(client),
+            // YARN's protocol cannot tell `default` from no choice at all.
+            queue: self
+                .queue
+                .as_deref()
+                .map(|name| name.trim_start_matches("root."))
+                .filter(|name| !["", "default"].contains(name))
+                .map(str::to_owned)
+                .or(template.queue.clone()),
             suspend: None,
             prewarm: None,
             recovery: None,
@@ -112,6 +122,7 @@ impl Report {
         let last_failure = status.recent_dags.first().and_then(|dag| dag.message.clone());
         Some(Self {
             session: session.name_any(),
+            queue: status.queue,
             name: client.map_or_else(|| session.name_any(), |client| client.name.clone()),
             user: session.spec.hadoop_user.clone().unwrap_or_default(),
             state,

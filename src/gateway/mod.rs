@@ -26,7 +26,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, from_value, json};
 
 use crate::{
-    api::{API_VERSION, SessionPhase, TezSession, compact},
+    api::{API_VERSION, Fragment, SessionPhase, TezSession, TezSessionSpec, compact},
     cluster::{ensure, timely},
     master::{self, identity::Application, identity::Authority},
     pods,
@@ -74,21 +74,27 @@ pub async fn serve(address: SocketAddr, client: Client, authority: Arc<Authority
     axum::serve(listener, routes.layer(DefaultBodyLimit::max(BODY_LIMIT)).with_state(gateway)).await
 }
 
-async fn submit(State(gateway): State<Arc<Gateway>>, call: Call, Body(submission): Body<Submission>) -> Reply<Value> {
+async fn submit(
+    State(gateway): State<Arc<Gateway>>,
+    call: Call,
+    Body(mut submission): Body<Submission>,
+) -> Reply<Value> {
     let sessions = Api::<TezSession>::namespaced(gateway.client.clone(), &call.namespace);
-    let template = submission.template.as_deref().filter(|name| !name.is_empty());
-    gateway.access.require(&call.caller, &call.namespace, template).await?;
-    let base = match template {
-        Some(name) => {
-            let found = timely(sessions.get_opt(application::checked_name(name)?)).await?;
-            found.ok_or_else(|| refusal(format!("there is no TezSession {name} to take as the template")))?.spec
+    let (base, owner) = match &call.caller.driver {
+        Some(driver) => {
+            let dag = gateway.access.dag_of(driver, &call.namespace).await?;
+            // The room that was kept for this session is in the driver's own queue.
+            submission.queue = None;
+            let like = driver.pod.launch.as_ref().map(|launch| (*launch.spec).clone()).unwrap_or_default();
+            let labels = json!({pods::APPLICATION_LABEL: driver.pod.application_id});
+            let client_peers = vec![Fragment(json!({"podSelector": {"matchLabels": labels}}))];
+            (TezSessionSpec { client_peers, ..like }, Some(pods::owner("TezDag", &dag)))
         }
-        None => Default::default(),
+        None => (gateway.template(&call, submission.template.as_deref().filter(|name| !name.is_empty())).await?, None),
     };
     let name = application::session_name(&call.id)?;
     let spec = submission.session(base, &call.id, &call.caller.name)?;
-    let object =
-        json!({"apiVersion": API_VERSION, "kind": "TezSession", "metadata": {"name": name}, "spec": compact(&spec)});
+    let object = json!({"apiVersion": API_VERSION, "kind": "TezSession", "metadata": {"name": name, "ownerReferences": owner}, "spec": compact(&spec)});
     ensure(&gateway.untyped_sessions(&call), &from_value(object)?).await?;
     let session = timely(sessions.get(&name)).await?;
     if session.spec.client.as_ref().is_none_or(|client| client.owner != call.caller.name) {
@@ -137,6 +143,14 @@ async fn kill(State(gateway): State<Arc<Gateway>>, call: Call) -> Reply<Value> {
 }
 
 impl Gateway {
+    async fn template(&self, call: &Call, name: Option<&str>) -> Result<TezSessionSpec, Rejection> {
+        self.access.require(&call.caller, &call.namespace, name).await?;
+        let Some(name) = name else { return Ok(Default::default()) };
+        let sessions = Api::<TezSession>::namespaced(self.client.clone(), &call.namespace);
+        let found = timely(sessions.get_opt(application::checked_name(name)?)).await?;
+        Ok(found.ok_or_else(|| refusal(format!("there is no TezSession {name} to take as the template")))?.spec)
+    }
+
     /// The application's session, if the caller may use it.
     async fn session(&self, call: &Call) -> Result<TezSession, Rejection> {
         let sessions = Api::<TezSession>::namespaced(self.client.clone(), &call.namespace);

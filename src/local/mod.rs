@@ -15,7 +15,12 @@ use tokio::sync::mpsc;
 
 use crate::{
     api::{DagStatus, Reference, TezDagSpec, TezSessionSpec, Time},
-    rules::{self, Action, Dag, Exit, Launch, Meta, Pod, PodState, Session, World},
+    pipeline::Around,
+    pods,
+    rules::{
+        self, Action, Change, Dag, DriverOf, Exit, Host, Kind, LOBBY, Launch, Meta, Object, Pod, PodState, Session,
+        Why, World,
+    },
 };
 
 const SESSION: &str = "local";
@@ -31,7 +36,7 @@ pub struct Options {
     pub log: Option<std::fs::File>,
 }
 
-/// Stands in for the cluster: it keeps the objects in memory, and a master is a child process.
+/// Stands in for the cluster: it keeps the objects in memory, and a master or driver is a child process.
 pub struct LocalSession<'a> {
     options: &'a Options,
     world: World,
@@ -41,13 +46,16 @@ pub struct LocalSession<'a> {
 impl<'a> LocalSession<'a> {
     /// The spec is `localized` and checked.
     pub fn new(options: &'a Options, spec: TezSessionSpec) -> Self {
-        let session =
-            Session { meta: meta(SESSION), spec: Ok(Arc::new(spec)), status: Default::default(), cancel: None };
-        Self {
-            options,
-            world: World { name: SESSION.into(), session: Some(session), ..Default::default() },
-            master: None,
-        }
+        let mut world = World::new(SESSION);
+        world.apply(Change::Put(Object::Session(Session::new(meta(SESSION), Ok(Arc::new(spec))))));
+        Self { options, world, master: None }
+    }
+
+    /// For one step that needs no master.
+    pub fn lobby(options: &'a Options, spec: TezSessionSpec) -> Self {
+        let (mut world, session) = (World::new(LOBBY), Session::new(meta(SESSION), Ok(Arc::new(spec))));
+        world.apply(Change::Host(SESSION.into(), Some(Host { session, labels: Default::default(), busy: false })));
+        Self { options, world, master: None }
     }
 
     /// Runs a DAG to its end, and says whether it was interrupted. The first interrupt cancels it, and the second
@@ -56,23 +64,32 @@ impl<'a> LocalSession<'a> {
         &mut self,
         name: &str,
         spec: &TezDagSpec,
+        around: Around,
         interrupts: &mut mpsc::UnboundedReceiver<()>,
         mut show: impl FnMut(&DagStatus),
     ) -> Result<(DagStatus, bool)> {
         let mut interrupted = false;
         let mut spec =
             TezDagSpec { session_ref: Some(Reference { name: SESSION.into() }), session: None, ..spec.clone() };
-        spec.ttl_after_finished = None;
+        (spec.ttl_after_finished, spec.session_selector) = (None, None);
+        if self.world.name == LOBBY && spec.needs_master() {
+            // A graph that is to be skipped needs no master.
+            (spec.session_ref, spec.session_selector) = (None, Some(Default::default()));
+        }
         if self.options.debug_port.is_some() {
             (spec.deadline, spec.pending_timeout) = (None, None);
         }
-        self.world.dags = [(name.to_owned(), Dag::new(meta(name), Ok(Arc::new(spec.clone()))))].into();
+        let dag = Dag { around: around.into(), ..Dag::new(meta(name), Ok(Arc::new(spec.clone()))) };
+        let gone = Change::Gone { kind: Kind::Dag, name: name.to_owned(), uid: dag.meta.uid.clone() };
+        self.world.dags.insert(name.to_owned(), dag);
         loop {
             let pause = self.pass().await?;
             let dag = self.world.dags.get_mut(name).context("the DAG has gone")?;
             show(&dag.status);
             if dag.status.is_finished() {
-                return Ok((dag.status.clone(), interrupted));
+                let status = dag.status.clone();
+                self.world.apply(gone);
+                return Ok((status, interrupted));
             }
             let master_changed = async {
                 match &mut self.master {
@@ -136,7 +153,24 @@ impl<'a> LocalSession<'a> {
             Action::WriteDag { name, status } => self.dag(&name)?.status = *status,
             Action::StampDag { name, stamp } => self.dag(&name)?.stamp = stamp,
             Action::ShieldMaster(shielded) => self.world.pods.values_mut().for_each(|pod| pod.shielded = shielded),
-            Action::CreateMaster { spec, .. } => self.start_master(spec)?,
+            Action::CreateMaster { spec, .. } => {
+                let meta = Meta { owner: self.world.session.as_ref().map(|it| it.meta.uid.clone()), ..meta("master") };
+                let master = MasterProcess::start(self.options, &spec, &meta.uid)?;
+                self.add_pod(meta, master.application.id.clone(), spec, None);
+                self.master = Some(master);
+            }
+            Action::CreateDriver { dag, spec, ticket, .. } => {
+                let owner = self.world.dag(&dag).context("no such DAG")?;
+                let meta =
+                    Meta { owner: Some(owner.meta.uid.clone()), ..meta(&pods::driver_name(&owner.own_session_name())) };
+                self.add_pod(meta, String::new(), spec, Some(DriverOf { dag, ticket }));
+            }
+            Action::StartDriver { pod, config } => {
+                let pod = self.world.pods.get_mut(&pod).context("no such pod")?;
+                let spec = &pod.launch.as_ref().context("not a driver")?.spec;
+                self.master = Some(MasterProcess::start_driver(self.options, spec, *config)?);
+                pod.state = PodState::Running { address: process::ADDRESS };
+            }
             Action::DeletePod { .. } => {
                 self.close().await;
                 self.world.pods.clear();
@@ -152,26 +186,26 @@ impl<'a> LocalSession<'a> {
         Ok(dag)
     }
 
-    fn start_master(&mut self, spec: Arc<TezSessionSpec>) -> Result<()> {
-        let owner = self.world.session.as_ref().map(|session| session.meta.uid.clone());
-        let meta = Meta { owner, ..meta("master") };
-        let master = MasterProcess::start(self.options, &spec, &meta.uid)?;
+    /// A driver's waits to be started.
+    fn add_pod(&mut self, meta: Meta, application_id: String, spec: Arc<TezSessionSpec>, driver: Option<DriverOf>) {
+        let waiting = driver.as_ref().map(|_| PodState::Waiting(Why::new("Starting", "starting Java")));
         let pod = Pod {
             meta,
-            application_id: master.application.id.clone(),
+            application_id,
+            driver,
+            queue: None,
+            size: Default::default(),
             launch: Some(Launch { spec, image: String::new(), attempt: 1 }),
             scheduled: Some(Time::now()),
-            state: PodState::Running { address: process::ADDRESS },
+            state: waiting.unwrap_or(PodState::Running { address: process::ADDRESS }),
             node_silent: false,
             shielded: false,
         };
         self.world.pods.insert(pod.meta.name.clone(), pod);
-        self.master = Some(master);
-        Ok(())
     }
 }
 
 fn meta(name: &str) -> Meta {
     let uid = format!("{:016x}", rand::random::<u64>());
-    Meta { name: name.to_owned(), uid, generation: 1, created: Time::now(), ..Default::default() }
+    Meta { name: name.to_owned(), uid, version: 1, generation: 1, created: Time::now(), ..Default::default() }
 }

@@ -1,4 +1,4 @@
-//! A master as a child process. It ends by itself when its standard input closes, however its parent dies.
+//! A master or a driver's launcher as a child process. It ends by itself when its standard input closes, however its parent dies.
 
 use std::{
     env, fs,
@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use prost::Message;
 use tempfile::TempDir;
 use tokio::process::{Child, ChildStdin, Command};
 
@@ -20,6 +21,7 @@ use crate::{
         Connection,
         identity::{Application, Authority},
     },
+    proto::{DriverConfig, MasterConfig},
     rules::{Call, Link},
     settings,
 };
@@ -40,45 +42,43 @@ pub struct MasterProcess {
 
 impl MasterProcess {
     pub fn start(options: &Options, spec: &TezSessionSpec, uid: &str) -> Result<Self> {
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = builder.prefix("tez-").tempdir()?;
-        let at = |name: &str| folder.path().join(name);
-        let application = Application { namespace: String::new(), session: String::new(), id: Application::new_id() };
-        let authority = Authority::load(Authority::generate()?, Duration::from_hours(24 * 365))?;
+        let (folder, application, authority) = (folder()?, application(), authority()?);
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let mut config = settings::for_local(spec, &application, threads);
-        config.termination_log = at("ending").to_string_lossy().into();
-        config.site_folder =
-            options.site_folder.as_ref().map(|folder| folder.to_string_lossy().into()).unwrap_or_default();
-        ["work", "tmp"].iter().try_for_each(|name| fs::create_dir(at(name)))?;
+        place(&mut config, options, &folder);
         authority
             .master_files(&application, &config)?
             .iter()
-            .try_for_each(|(name, content)| fs::write(at(name), content))?;
-
-        let mut command = Command::new(&options.runtime.java);
-        command.args(settings::master_jvm_options()).arg(format!("-Djava.io.tmpdir={}", at("tmp").display()));
-        command.args(
-            options
-                .debug_port
-                .map(|port| format!("-agentlib:jdwp=transport=dt_socket,server=y,suspend=y,address={ADDRESS}:{port}")),
-        );
-        let more = env::var_os("HADOOP_CLASSPATH").filter(|entries| !entries.is_empty());
-        let more = more.iter().flat_map(env::split_paths).filter_map(|entry| path::absolute(entry).ok());
-        let class_path = env::join_paths([options.runtime.jars.join("*")].into_iter().chain(more))?;
-        command.arg("-cp").arg(class_path).arg(settings::MASTER_CLASS);
-        command.arg(folder.path()).arg(at("home")).arg(ADDRESS.to_string()).current_dir(at("work"));
-        // Java takes the encoding of file names from the locale.
-        command.env("USER", &config.user).env("LC_ALL", "C.UTF-8").stdin(Stdio::piped()).kill_on_drop(true);
+            .try_for_each(|(name, content)| fs::write(folder.path().join(name), content))?;
+        let mut command = java(options, settings::master_jvm_options().into_iter().chain(debugger(options)), &folder)?;
+        command.arg(settings::MASTER_CLASS).arg(folder.path()).arg(folder.path().join("home")).arg(ADDRESS.to_string());
+        command.env("USER", &config.user);
         match &options.log {
-            Some(log) => command.stdout(log.try_clone()?).stderr(log.try_clone()?),
+            Some(log) => command.stdout(log.try_clone()?),
             None => command.stdout(std::io::stderr()),
         };
-        // Ctrl-C must reach only us, so that the DAG is cancelled and its half-written output removed.
-        #[cfg(unix)]
-        command.process_group(0);
+        Self::spawn(command, application, uid, authority, folder)
+    }
+
+    /// What the program prints goes to the terminal, and its log where a master's does.
+    pub fn start_driver(options: &Options, spec: &TezSessionSpec, config: DriverConfig) -> Result<Self> {
+        let (folder, application) = (folder()?, application());
+        let mut config = settings::for_driver(config, spec, &application, None, false);
+        place(config.session.get_or_insert_default(), options, &folder);
+        config.java_opts.extend(debugger(options));
+        fs::write(folder.path().join("driver.pb"), config.encode_to_vec())?;
+        let mut command = java(options, settings::launcher_jvm_options(), &folder)?;
+        command.arg(settings::DRIVER_CLASS).arg(folder.path()).arg(folder.path());
+        Self::spawn(command, application, "", authority()?, folder)
+    }
+
+    fn spawn(
+        mut command: Command,
+        application: Application,
+        uid: &str,
+        authority: Authority,
+        folder: TempDir,
+    ) -> Result<Self> {
         let mut child = command.spawn().context("cannot start Java")?;
         let (lifeline, authority) = (child.stdin.take(), Arc::new(authority));
         Ok(Self { application, uid: uid.to_owned(), authority, child, lifeline, connection: None, folder })
@@ -141,4 +141,51 @@ impl MasterProcess {
             _ = self.child.wait().await;
         }
     }
+}
+
+fn folder() -> Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    let folder = builder.prefix("tez-").tempdir()?;
+    ["work", "tmp"].iter().try_for_each(|name| fs::create_dir(folder.path().join(name)))?;
+    Ok(folder)
+}
+
+fn application() -> Application {
+    Application { namespace: "local".into(), session: "local".into(), id: Application::new_id() }
+}
+
+fn authority() -> Result<Authority> {
+    Ok(Authority::load(Authority::generate()?, Duration::from_hours(24 * 365))?)
+}
+
+fn place(config: &mut MasterConfig, options: &Options, folder: &TempDir) {
+    config.termination_log = folder.path().join("ending").to_string_lossy().into();
+    config.site_folder = options.site_folder.as_ref().map(|folder| folder.to_string_lossy().into()).unwrap_or_default();
+}
+
+/// For a JVM that is about to start.
+fn debugger(options: &Options) -> Option<String> {
+    let port = options.debug_port?;
+    eprintln!("Waiting for a debugger on {ADDRESS}:{port}");
+    Some(format!("-agentlib:jdwp=transport=dt_socket,server=y,suspend=y,address={ADDRESS}:{port}"))
+}
+
+/// Its main class and arguments are still to be added.
+fn java(options: &Options, jvm_options: impl IntoIterator<Item = String>, folder: &TempDir) -> Result<Command> {
+    let mut command = Command::new(&options.runtime.java);
+    command.args(jvm_options).arg(format!("-Djava.io.tmpdir={}", folder.path().join("tmp").display()));
+    let more = env::var_os("HADOOP_CLASSPATH").filter(|entries| !entries.is_empty());
+    let more = more.iter().flat_map(env::split_paths).filter_map(|entry| path::absolute(entry).ok());
+    command.arg("-cp").arg(env::join_paths([options.runtime.jars.join("*")].into_iter().chain(more))?);
+    // Java takes the encoding of file names from the locale.
+    command.current_dir(folder.path().join("work")).env("LC_ALL", "C.UTF-8").stdin(Stdio::piped()).kill_on_drop(true);
+    if let Some(log) = &options.log {
+        command.stderr(log.try_clone()?);
+    }
+    // Ctrl-C must reach only us, so that the DAG is cancelled and its half-written output removed.
+    #[cfg(unix)]
+    command.process_group(0);
+    Ok(command)
 }

@@ -11,6 +11,7 @@ pub fn localized(spec: &TezSessionSpec, directory: &str, debugging: bool) -> Tez
         hadoop_user: spec.hadoop_user.clone(),
         config: spec.config.clone(),
         files: spec.files.clone(),
+        log_directory: spec.log_directory.clone(),
         ..Default::default()
     };
     // No clock may run out on a person at a breakpoint.
@@ -33,7 +34,11 @@ pub fn cluster_only(session: &TezSessionSpec, dag: &TezDagSpec) -> Vec<String> {
         ("env", vertices().any(|vertex| !vertex.env.is_empty())),
         ("locationHints", vertices().any(|vertex| !vertex.location_hints.is_empty())),
     ];
+    let driver = dag.driver.clone().unwrap_or_default();
+    let of_driver =
+        [driver.tokens.map(|_| "driver.tokens".to_owned()), driver.resources.map(|_| "driver.resources".to_owned())];
     of_session
+        .chain(of_driver.into_iter().flatten())
         .chain(of_vertices.iter().filter(|(_, is_set)| *is_set).map(|(name, _)| format!("vertices[].{name}")))
         .collect()
 }

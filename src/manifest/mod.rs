@@ -5,10 +5,12 @@ mod yaml;
 
 use std::fmt;
 
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::api::{API_VERSION, Faults, GROUP, TezDagSpec, TezSessionSpec, nearest, schema_of};
+use crate::api::{
+    API_VERSION, Faults, GROUP, KINDS, Labels, TezDagSpec, TezQueueSpec, TezSessionSpec, nearest, schema_of,
+};
 use yaml::Lines;
 
 /// The largest file that is read. Kubernetes stores no object above 1.5 MiB.
@@ -18,12 +20,14 @@ pub const FILE_LIMIT: u64 = 16 << 20;
 pub enum Spec {
     Session(Box<TezSessionSpec>),
     Dag(Box<TezDagSpec>),
+    Queue(Box<TezQueueSpec>),
 }
 
 #[derive(Clone, Debug)]
 pub struct Object {
     pub name: String,
     pub namespace: Option<String>,
+    pub labels: Labels,
     pub spec: Spec,
     pub origin: Origin,
 }
@@ -58,20 +62,21 @@ impl Origin {
     }
 }
 
-/// The sessions and DAGs in a file, as far as they can be read. Objects of other groups are passed over.
+/// The sessions, DAGs and queues in a file, as far as they can be read. Objects of other groups are passed over.
 pub fn read(file: &str, bytes: &[u8], problems: &mut Vec<Problem>) -> Vec<Object> {
     let documents = yaml::documents(bytes).unwrap_or_else(|(line, text)| {
         problems.push(Problem { file: file.to_owned(), line, text });
         Vec::new()
     });
-    let schemas = ["TezSession", "TezDag"].map(|kind| (kind, schema_of(kind).unwrap_or_default()));
+    let schemas = KINDS.map(|kind| (kind, schema_of(kind).unwrap_or_default()));
     let mut objects = Vec::new();
     for (value, lines) in documents {
         let origin = Origin { file: file.to_owned(), lines };
         let mut faults = Faults::default();
+        let labels = Labels::deserialize(&value["metadata"]["labels"]).unwrap_or_default();
         let found = object(value, &schemas, &mut faults);
         problems.extend(origin.locate(faults));
-        objects.extend(found.map(|(name, namespace, spec)| Object { name, namespace, spec, origin }));
+        objects.extend(found.map(|(name, namespace, spec)| Object { name, namespace, labels, spec, origin }));
     }
     objects
 }
@@ -91,7 +96,7 @@ fn object(mut value: Value, schemas: &[(&str, Value)], faults: &mut Faults) -> O
         faults.add("apiVersion", format!("must be {API_VERSION}"));
     }
     let name = value["metadata"]["name"].as_str().unwrap_or_default().to_owned();
-    faults.take("metadata.name", check_name(&name, if *kind == "TezSession" { 63 } else { 253 }));
+    faults.take("metadata.name", check_name(&name, if *kind == "TezDag" { 253 } else { 63 }));
     let namespace = value["metadata"]["namespace"].as_str().map(str::to_owned);
     for outside_the_schema in ["apiVersion", "kind", "metadata", "status"] {
         value.as_object_mut()?.remove(outside_the_schema);
@@ -101,9 +106,23 @@ fn object(mut value: Value, schemas: &[(&str, Value)], faults: &mut Faults) -> O
     }
     let spec = match *kind {
         "TezSession" => decode(&value["spec"]).map(Spec::Session),
+        "TezQueue" => decode(&value["spec"]).map(Spec::Queue),
         _ => decode(&value["spec"]).map(Spec::Dag),
     };
     Some((name, namespace, spec.map_err(|error| faults.0.extend(error.0)).ok()?))
+}
+
+/// Every object in a file as it is written, whatever its kind.
+pub fn values(bytes: &[u8]) -> Vec<Value> {
+    yaml::documents(bytes).into_iter().flatten().map(|(value, _)| value).collect()
+}
+
+/// A session's spec by itself, with no unknown field.
+pub fn session_spec(mut spec: Value) -> Result<TezSessionSpec, Faults> {
+    let mut faults = Faults::default();
+    shape::check(&mut spec, &schema_of("TezSession").unwrap_or_default()["properties"]["spec"], "", &mut faults);
+    faults.or(())?;
+    decode(&spec)
 }
 
 /// Decodes a spec, naming the field at fault.

@@ -22,7 +22,7 @@ const CLOCK_SKEW: Duration = Duration::from_mins(10);
 const AUTHORITY_LIFETIME: Duration = Duration::from_hours(24 * 365 * 50);
 
 /// One master and its workers.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Application {
     pub namespace: String,
     pub session: String,

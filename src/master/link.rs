@@ -14,7 +14,7 @@ use super::identity::{Application, Authority, OPERATOR};
 use crate::{
     api::Time,
     proto::{
-        AdmitRequest, Certificate, ClientToken, PROTOCOL, RunKey, StopRequest, WatchRequest,
+        AdmitRequest, Certificate, ClientToken, PROTOCOL, RunKey, StopRequest, WatchRequest, WorkerLimit,
         master_client::MasterClient,
     },
     rules::{Call, Link},
@@ -117,6 +117,7 @@ impl Connection {
                 Call::Kill { key, cause } => client.kill(RunKey { key, cause }).await,
                 Call::Withdraw(key) => client.withdraw(RunKey { key, ..Default::default() }).await,
                 Call::Acknowledge(key) => client.acknowledge(RunKey { key, ..Default::default() }).await,
+                Call::LimitWorkers(most) => client.limit_workers(WorkerLimit { most }).await,
                 Call::StopIfIdle(reason) => client.stop_if_idle(StopRequest { reason: reason.into() }).await,
             }
         };

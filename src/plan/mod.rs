@@ -3,6 +3,7 @@
 //! The plan holds only what the manifest says. The master fills in what depends on the session's settings, and checks
 //! what only a JVM or a file system can tell.
 
+mod driver;
 mod edges;
 mod endpoints;
 mod managers;
@@ -11,6 +12,7 @@ mod payload;
 mod topology;
 mod vertices;
 
+pub use driver::driver;
 use prost::Message;
 
 use crate::{
@@ -26,31 +28,29 @@ const SPEC_LIMIT: usize = 768 << 10;
 /// Above any object that Kubernetes stores, once groups are spelt out, and below the master's message limit.
 const COMPILED_LIMIT: usize = 32 << 20;
 
+/// Every fault in a spec of any kind, whose parameters have their values.
+pub fn check(name: &str, spec: &TezDagSpec, base: &Base) -> Result<(), Faults> {
+    match (spec.needs_master(), &spec.driver) {
+        (true, _) => compile(name, spec, base).map(drop),
+        (false, Some(_)) => driver(name, 1, spec, base).map(drop),
+        (false, None) => {
+            let mut compiler = Compiler::new(spec, base)?;
+            let given = [("files", !spec.files.is_empty()), ("prepare", !spec.prepare.is_empty())];
+            compiler.forbid("spec", &given, "needs a `graph`, a `plan` or a `driver`");
+            compiler.faults.or(())
+        }
+    }
+}
+
 /// The request, less its key and deadline, or every fault in the spec.
 pub fn compile(name: &str, spec: &TezDagSpec, base: &Base) -> Result<SubmitRequest, Faults> {
-    let mut compiler = Compiler { base, faults: Faults::default(), inputs: Vec::new() };
-    let size = compact(spec).to_string().len();
-    if size > SPEC_LIMIT {
-        let advice = "put large payloads in `files`, or the whole plan behind `plan.uri`";
-        compiler.faults.add("spec", format!("has {size} bytes as JSON; the limit is {SPEC_LIMIT}, so {advice}"));
-        return Err(compiler.faults);
-    }
-    if spec.session_ref.is_some() == spec.session.is_some() {
-        compiler.faults.add("spec", "set exactly one of `sessionRef` and `session`");
-    }
-    if let Some(session) = &spec.session {
-        settings::check(session, "spec.session", &mut compiler.faults);
-    }
+    let mut compiler = Compiler::new(spec, base)?;
     let plan = match (&spec.graph, &spec.plan) {
-        (Some(graph), None) => Some(submit_request::Plan::Compiled(compiler.graph(name, graph))),
-        (None, Some(plan)) => compiler.serialized(plan),
-        _ => compiler.faults.take("spec", Err("set exactly one of `graph` and `plan`".into())),
+        (Some(graph), _) => Some(submit_request::Plan::Compiled(compiler.graph(name, graph))),
+        (None, plan) => plan.as_ref().and_then(|plan| compiler.serialized(plan)),
     };
-    settings::check_not_owned(spec.config.keys(), "spec.config", &mut compiler.faults);
-    let files = paths::files(&spec.files, base, "spec.files", &mut compiler.faults);
-    let steps = spec.prepare.iter().enumerate();
-    let prepare = steps.filter_map(|(i, step)| compiler.prepare(&format!("spec.prepare[{i}]"), step)).collect();
-    compiler.faults.or(SubmitRequest { plan, files, config: plain(&spec.config), prepare, ..Default::default() })
+    let request = SubmitRequest { plan, ..compiler.common(spec) };
+    compiler.faults.or(request)
 }
 
 struct Compiler<'a> {
@@ -60,7 +60,45 @@ struct Compiler<'a> {
     inputs: Vec<(String, Location)>,
 }
 
-impl Compiler<'_> {
+impl<'a> Compiler<'a> {
+    fn new(spec: &TezDagSpec, base: &'a Base) -> Result<Self, Faults> {
+        let mut faults = Faults::default();
+        let size = compact(spec).to_string().len();
+        if size > SPEC_LIMIT {
+            let advice = "put large payloads in `files`, or the whole plan behind `plan.uri`";
+            faults.add("spec", format!("has {size} bytes as JSON; the limit is {SPEC_LIMIT}, so {advice}"));
+            return Err(faults);
+        }
+        let count = |given: &[bool]| given.iter().filter(|is_set| **is_set).count();
+        let places = count(&[spec.session_ref.is_some(), spec.session_selector.is_some(), spec.session.is_some()]);
+        if places != 1 && spec.fail.is_none() && spec.pass.is_none() {
+            faults.add("spec", "set exactly one of `sessionRef`, `sessionSelector` and `session`");
+        }
+        if let Some(session) = &spec.session {
+            settings::check(session, "spec.session", &mut faults);
+        }
+        if count(&[
+            spec.graph.is_some(),
+            spec.plan.is_some(),
+            spec.driver.is_some(),
+            spec.fail.is_some(),
+            spec.pass.is_some(),
+        ]) != 1
+        {
+            faults.add("spec", "set exactly one of `graph`, `plan`, `driver`, `fail` and `pass`");
+        }
+        Ok(Self { base, faults, inputs: Vec::new() })
+    }
+
+    /// What every kind of work has. It comes after the graph, whose inputs `prepare` must leave.
+    fn common(&mut self, spec: &TezDagSpec) -> SubmitRequest {
+        settings::check_not_owned(spec.config.keys(), "spec.config", &mut self.faults);
+        let files = paths::files(&spec.files, self.base, "spec.files", &mut self.faults);
+        let steps = spec.prepare.iter().enumerate();
+        let prepare = steps.filter_map(|(i, step)| self.prepare(&format!("spec.prepare[{i}]"), step)).collect();
+        SubmitRequest { files, config: plain(&spec.config), prepare, ..Default::default() }
+    }
+
     fn graph(&mut self, name: &str, graph: &Graph) -> Vec<u8> {
         let Some(topology) = Topology::of(graph, &mut self.faults) else { return Vec::new() };
         let products = self.cartesian_products(graph, &topology);

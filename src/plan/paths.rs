@@ -138,6 +138,10 @@ fn split_store(path: &str) -> Result<Option<(String, &str)>, String> {
     Ok(Some((format!("{scheme}://{authority}"), rest)))
 }
 
+pub fn is_archive(name: &str) -> bool {
+    ARCHIVE_ENDINGS.iter().any(|ending| name.to_lowercase().ends_with(ending))
+}
+
 /// Entries of a `files` list: `path` or `path#name`.
 pub fn files(entries: &[String], base: &Base, field: &str, faults: &mut Faults) -> Vec<FileRef> {
     let mut names = BTreeSet::new();
@@ -155,8 +159,7 @@ pub fn files(entries: &[String], base: &Base, field: &str, faults: &mut Faults) 
         if !names.insert(name.clone()) {
             return Err(format!("two files are named `{name}`; rename one with `#name`"));
         }
-        let archive = ARCHIVE_ENDINGS.iter().any(|ending| own_name.to_lowercase().ends_with(ending));
-        Ok(FileRef { name, path: location.to_string(), archive, version: String::new() })
+        Ok(FileRef { name, path: location.to_string(), archive: is_archive(&own_name), version: String::new() })
     };
     entries.iter().enumerate().filter_map(|(i, entry)| faults.take(format!("{field}[{i}]"), file(entry))).collect()
 }

@@ -2,18 +2,22 @@
 
 mod check;
 mod companions;
+mod driver;
 mod observe;
+mod size;
 
 use std::net::IpAddr;
 
 pub use check::check;
 pub use companions::{disruption_budget, network_policy, secret};
+pub use driver::{driver_identity, driver_name};
 use k8s_openapi::{
     DeepMerge,
     api::core::v1::{Pod, PodTemplateSpec},
 };
 pub use observe::{meta, observe};
 use serde_json::{Value, json};
+pub use size::{driver_size, sizes};
 
 use crate::{
     api::{API_VERSION, Fragment, Resources, Scratch, TezSessionSpec, Volume},
@@ -26,8 +30,10 @@ pub const SESSION_LABEL: &str = "tez-operator.io/session";
 pub const ROLE_LABEL: &str = "tez-operator.io/role";
 pub const APPLICATION_LABEL: &str = "tez-operator.io/application";
 pub const BUSY_LABEL: &str = "tez-operator.io/busy";
+pub const QUEUE_LABEL: &str = "tez-operator.io/queue";
+const DRIVER_ANNOTATION: &str = "tez-operator.io/driver";
 const LAUNCH_ANNOTATION: &str = "tez-operator.io/launch";
-const CONTAINER: &str = "tez";
+pub const CONTAINER: &str = "tez";
 const CREDENTIALS_VOLUME: &str = "tez-credentials";
 pub const CREDENTIALS_FOLDER: &str = "/etc/tez-operator/credentials";
 pub const SCRATCH_FOLDER: &str = "/scratch";
@@ -121,10 +127,13 @@ impl Blueprint<'_> {
             .map(|(name, path)| json!({"name": format!("TEZ_OPERATOR_{name}"), "valueFrom": {"fieldRef": {"fieldPath": path}}}))
             .chain(spec.env.iter().map(|(name, value)| json!({"name": name, "value": literal(&value.0)})))
             .collect();
+        let mut labels =
+            json!({SESSION_LABEL: self.session.name, ROLE_LABEL: role, APPLICATION_LABEL: self.application.id});
+        spec.queue.iter().for_each(|queue| labels[QUEUE_LABEL] = queue.as_str().into());
         json!({
             "metadata": {
                 "name": name,
-                "labels": {SESSION_LABEL: self.session.name, ROLE_LABEL: role, APPLICATION_LABEL: self.application.id},
+                "labels": labels,
                 "annotations": {"kubectl.kubernetes.io/default-container": CONTAINER},
                 "ownerReferences": owner("TezSession", self.session),
             },

@@ -6,7 +6,7 @@ use k8s_openapi::{
 };
 use kube::ResourceExt;
 
-use super::{APPLICATION_LABEL, BUSY_LABEL, CONTAINER, LAUNCH_ANNOTATION, ROLE_LABEL};
+use super::{APPLICATION_LABEL, BUSY_LABEL, CONTAINER, DRIVER_ANNOTATION, LAUNCH_ANNOTATION, QUEUE_LABEL, ROLE_LABEL};
 use crate::{
     api::Time,
     rules::{self, Exit, Meta, PodState, Why},
@@ -29,12 +29,14 @@ pub fn meta(metadata: &ObjectMeta, owner_kind: &str) -> Meta {
 
 /// `None` for a pod that the operator did not make.
 pub fn observe(pod: &Pod) -> Option<rules::Pod> {
-    let launch = match pod.labels().get(ROLE_LABEL)?.as_str() {
-        "master" => Some(serde_json::from_str(pod.annotations().get(LAUNCH_ANNOTATION)?).ok()?),
-        "worker" => None,
+    let launch = || serde_json::from_str(pod.annotations().get(LAUNCH_ANNOTATION)?).ok();
+    let (launch, driver) = match pod.labels().get(ROLE_LABEL)?.as_str() {
+        "master" => (Some(launch()?), None),
+        "driver" => (Some(launch()?), Some(serde_json::from_str(pod.annotations().get(DRIVER_ANNOTATION)?).ok()?)),
+        "worker" => (None, None),
         _ => return None,
     };
-    let meta = meta(&pod.metadata, "TezSession");
+    let meta = meta(&pod.metadata, if driver.is_some() { "TezDag" } else { "TezSession" });
     let unreported = PodStatus::default();
     let status = pod.status.as_ref().unwrap_or(&unreported);
     let holds = |kind| condition(status, kind).map(|condition| condition.status == "True");
@@ -42,6 +44,9 @@ pub fn observe(pod: &Pod) -> Option<rules::Pod> {
     Some(rules::Pod {
         application_id: pod.labels().get(APPLICATION_LABEL)?.clone(),
         launch,
+        driver,
+        queue: pod.labels().get(QUEUE_LABEL).cloned(),
+        size: super::size::size(pod),
         scheduled: has_node.then(|| changed(status, "PodScheduled").unwrap_or(meta.created)),
         state: state(status, meta.created),
         // For a silent node, the control plane turns only the first of these off.
@@ -63,7 +68,9 @@ fn state(status: &PodStatus, created: Time) -> PodState {
     }
     let unscheduled = condition(status, "PodScheduled").filter(|condition| condition.status == "False");
     let (reason, message) = match (unscheduled, state.waiting) {
-        (Some(condition), _) => (condition.reason.clone(), condition.message.clone()),
+        (Some(condition), _) => {
+            (condition.reason.clone(), condition.message.clone().or(Some("it is not scheduled".into())))
+        }
         (None, Some(waiting)) => (waiting.reason, waiting.message),
         (None, None) => (None, None),
     };

@@ -2,7 +2,7 @@
 
 use super::{
     Call, Exit, Pod, PodState, Rules, Why,
-    dag::{Life, cancelled, deadline_exceeded},
+    dag::{Life, cancellation, deadline_exceeded},
     diagnostics, progress, recovery,
     workers::{Stage, WorkerTrouble},
 };
@@ -52,7 +52,11 @@ impl Rules<'_> {
         }
         let key = submission.key.clone();
         // After an edit, the work that the intent was written for is no longer to be had.
-        match life.compile(master).ok().filter(|_| life.status.work_hash.as_ref() == Some(&life.dag.work)) {
+        match life
+            .compile(master.launch.as_ref())
+            .ok()
+            .filter(|_| life.status.work_hash.as_ref() == Some(&life.dag.work))
+        {
             Some(mut request) => {
                 (request.key, request.resume) = (key, recovery::has_begun(submission));
                 request.deadline_millis =
@@ -74,24 +78,34 @@ impl Rules<'_> {
         let spec = life.dag.spec.as_ref().ok();
         let owns_master = |uid: &String| master.is_none_or(|master| master.meta.owner.as_ref() == Some(uid));
         let session = world.live_session().filter(|session| owns_master(&session.meta.uid));
-        let why = if life.dag.meta.deleted.is_some() {
-            Why::new("Deleted", "the DAG was deleted")
-        } else if spec.is_some_and(|spec| spec.cancel == Some(true)) {
-            cancelled()
-        } else if session.is_none() {
-            Why::new("SessionDeleted", format!("the session {} was deleted", world.name))
-        } else if submission.deadline.is_some_and(|deadline| self.reached(deadline)) {
-            deadline_exceeded()
-        } else {
-            let trouble = trouble?;
-            let (reason, limit) = match trouble.stage {
-                Stage::Unscheduled => ("PendingTimeout", spec?.pending_timeout.as_ref().and_then(Span::length)?),
-                Stage::Starting => return None,
-                Stage::Failed => ("StartTimeout", session?.spec.as_ref().ok()?.start_timeout()?),
-            };
-            return Some((DagPhase::Failed, self.starvation(trouble, reason, limit)?));
+        if let Some(why) = self.reason_to_kill_dag(life, submission, session.is_some()) {
+            return Some((DagPhase::Killed, why));
+        }
+        let trouble = trouble?;
+        let (reason, limit) = match trouble.stage {
+            Stage::Unscheduled => ("PendingTimeout", spec?.pending_timeout.as_ref().and_then(Span::length)?),
+            Stage::Starting => return None,
+            Stage::Failed => ("StartTimeout", session?.spec.as_ref().ok()?.start_timeout()?),
         };
-        Some((DagPhase::Killed, why))
+        Some((DagPhase::Failed, self.starvation(trouble, reason, limit)?))
+    }
+
+    pub(super) fn reason_to_kill_dag(
+        &mut self,
+        life: &Life,
+        submission: &Submission,
+        has_session: bool,
+    ) -> Option<Why> {
+        if life.dag.meta.deleted.is_some() {
+            Some(Why::new("Deleted", "the DAG was deleted"))
+        } else if let Some(why) = cancellation(life) {
+            Some(why)
+        } else if !has_session {
+            let name = life.status.session.as_deref().unwrap_or_default();
+            Some(Why::new("SessionDeleted", format!("the session {name} was deleted")))
+        } else {
+            submission.deadline.filter(|deadline| self.reached(*deadline)).map(|_| deadline_exceeded())
+        }
     }
 
     fn hindrance(&mut self, master: Option<&Pod>, run: Option<&Run>, trouble: Option<&WorkerTrouble>) -> Option<Why> {
@@ -161,7 +175,7 @@ fn recovered(run: &Run) -> Option<Why> {
     (!run.trouble.is_empty()).then(|| Why::new("Recovering", diagnostics::summary(&run.trouble)))
 }
 
-fn end_as(life: &mut Life, stop: &Stop) {
+pub(super) fn end_as(life: &mut Life, stop: &Stop) {
     let why = Why::new(&stop.reason, &stop.message);
     if stop.phase == DagPhase::Failed { life.fail_attempt(why) } else { life.finish(stop.phase, Some(why)) }
 }

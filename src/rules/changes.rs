@@ -1,6 +1,9 @@
 //! Keeps a snapshot from ever going back in time, although watches lag behind the operator's own writes.
 
-use super::{Dag, Meta, Pod, Session, World};
+use std::sync::Arc;
+
+use super::{Dag, Host, Meta, Pod, Session, World, session::RECENT_DAGS};
+use crate::{api::RecentDag, pipeline::Around, queues::Policy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -28,6 +31,11 @@ pub enum Change {
     },
     /// The watch had a gap, in which a pod may have come and gone.
     PodsMissed,
+    /// Another DAG has changed in a way that concerns the named one.
+    Around(String, Arc<Around>),
+    Policy(Arc<Policy>),
+    /// For a lobby.
+    Host(String, Option<Host>),
 }
 
 impl Object {
@@ -43,20 +51,48 @@ impl Object {
 impl World {
     pub fn apply(&mut self, change: Change) {
         match change {
-            Change::Put(object) if object.meta().version <= self.version_of(&object) => {}
-            Change::Put(Object::Session(session)) => self.session = Some(session),
-            Change::Put(Object::Dag(dag)) => _ = self.dags.insert(dag.meta.name.clone(), dag),
-            Change::Put(Object::Pod(pod)) => _ = self.pods.insert(pod.meta.name.clone(), pod),
-            Change::Gone { kind: Kind::Session, uid, .. } => {
-                _ = self.session.take_if(|session| session.meta.uid == uid)
+            Change::Put(Object::Dag(dag))
+                if dag.meta.version <= self.dag(&dag.meta.name).map_or(0, |it| it.meta.version) =>
+            {
+                self.take_echo(dag)
             }
-            Change::Gone { kind: Kind::Dag, name, uid } => {
-                if self.dags.get(&name).is_some_and(|dag| dag.meta.uid == uid) {
-                    self.dags.remove(&name);
+            Change::Put(Object::Dag(dag)) => self.put_dag(dag),
+            Change::Put(Object::Session(session)) => self.put_session(session),
+            Change::Put(Object::Pod(pod)) => {
+                if pod.meta.version
+                    > self.pods.get(&pod.meta.name).map_or(0, |it| it.meta.version).max(self.pods_listed_at)
+                {
+                    self.pods.insert(pod.meta.name.clone(), pod);
                 }
             }
-            Change::Gone { kind: Kind::Pod, uid, .. } => self.pods.retain(|_, pod| pod.meta.uid != uid),
+            Change::Gone { kind: Kind::Session, uid, .. } => {
+                self.session.take_if(|session| session.meta.uid == uid);
+                self.shelf.reread_lines();
+            }
+            Change::Gone { kind: Kind::Dag, name, uid } => {
+                if self.dag(&name).is_some_and(|dag| dag.meta.uid == uid) {
+                    self.dags.remove(&name);
+                    self.shelf.take(&name);
+                }
+            }
+            Change::Gone { kind: Kind::Pod, name, uid } => {
+                if self.pods.get(&name).is_some_and(|pod| pod.meta.uid == uid) {
+                    self.pods.remove(&name);
+                }
+            }
             Change::PodsMissed => self.pods_in_doubt |= !self.pods.is_empty(),
+            Change::Around(name, around) => {
+                if let Some(dag) = self.dag(&name).filter(|dag| dag.around != around).cloned() {
+                    self.receive(Dag { around, ..dag });
+                }
+            }
+            Change::Policy(policy) => {
+                let sessions = self.session.iter_mut().chain(self.hosts.values_mut().map(|host| &mut host.session));
+                sessions.for_each(|session| session.submit_to(&policy));
+                self.policy = policy;
+                self.shelf.reread_lines();
+            }
+            Change::Host(name, host) => self.put_host(name, host),
         }
     }
 
@@ -66,13 +102,62 @@ impl World {
         (self.pods_listed_at, self.pods_in_doubt) = (version, false);
     }
 
-    /// The newest version known of whatever has this object's name.
-    fn version_of(&self, object: &Object) -> u64 {
-        let name = &object.meta().name;
-        match object {
-            Object::Session(_) => self.session.as_ref().map_or(0, |session| session.meta.version),
-            Object::Dag(_) => self.dags.get(name).map_or(0, |dag| dag.meta.version),
-            Object::Pod(_) => self.pods.get(name).map_or(0, |pod| pod.meta.version).max(self.pods_listed_at),
+    fn put_dag(&mut self, dag: Dag) {
+        let was_running = self.dags.get(&dag.meta.name).is_some_and(|old| old.status.submission.is_some());
+        if let Some((phase, finish_time)) = dag.status.phase.zip(dag.status.finish_time).filter(|_| was_running) {
+            self.recent
+                .insert(0, RecentDag { name: dag.meta.name.clone(), phase, finish_time, query: None, message: None });
+            self.recent.truncate(RECENT_DAGS);
         }
+        self.receive(dag);
+    }
+
+    /// The watch's report of one of the operator's own writes.
+    fn take_echo(&mut self, echo: Dag) {
+        let name = echo.meta.name;
+        let known = self.dags.get_mut(&name).or_else(|| self.shelf.get_mut(&name));
+        // The pipelines' index holds them too, and one copy is enough.
+        if let Some(known) = known.filter(|known| known.status.counters == echo.status.counters) {
+            known.status.counters = echo.status.counters;
+        }
+        self.apply(Change::Around(name, echo.around));
+    }
+
+    fn put_session(&mut self, mut session: Session) {
+        if session.meta.version <= self.session.as_ref().map_or(0, |old| old.meta.version) {
+            return;
+        }
+        if self.policy.revise(&mut session, self.session.as_ref()) {
+            self.shelf.reread_lines();
+        }
+        self.recent.retain(|dag| !session.status.recent_dags.contains(dag));
+        self.session = Some(session);
+    }
+
+    fn put_host(&mut self, name: String, mut host: Option<Host>) {
+        let old = self.hosts.remove(&name);
+        let is_edited = host.as_mut().is_none_or(|host| {
+            self.policy.revise(&mut host.session, old.as_ref().map(|old| &old.session))
+                || old.as_ref().is_some_and(|old| old.labels != host.labels)
+        });
+        if is_edited && host.as_ref().or(old.as_ref()).is_some_and(|host| host.session.client().is_none()) {
+            self.shelf.reread_lines();
+        }
+        self.opened.remove(&name);
+        self.opened.extend(host.as_ref().and_then(Host::opened_by).map(|client| (name.clone(), client.clone())));
+        self.hosts.extend(host.map(|host| (name, host)));
+    }
+}
+
+impl Policy {
+    /// Gives a session its spec in force. Returns whether that may differ from its earlier version's.
+    fn revise(&self, session: &mut Session, old: Option<&Session>) -> bool {
+        let edition = |it: &Session| (it.meta.uid.clone(), it.meta.generation, it.meta.deleted);
+        let same = old.filter(|old| edition(old) == edition(session));
+        match same {
+            Some(old) => (session.spec, session.max_deadline) = (old.spec.clone(), old.max_deadline.clone()),
+            None => session.submit_to(self),
+        }
+        same.is_none()
     }
 }

@@ -52,8 +52,8 @@ impl Rules<'_> {
     /// A client's session never wakes, and is deleted some time after its end. Returns whether it is over.
     pub(super) fn retire_client_session(&mut self, session: &Session, status: &mut SessionStatus) -> bool {
         let Some(client) = session.client() else { return false };
-        if client.killed == Some(true) && status.end_time.is_none() {
-            let Why { reason, message } = killed();
+        let ending = (client.killed == Some(true)).then(killed).or(session.spec.clone().err());
+        if let Some(Why { reason, message }) = ending.filter(|_| status.end_time.is_none()) {
             (status.reason, status.message, status.end_time) = (Some(reason), Some(message), Some(self.now));
         }
         if status.end_time.is_some_and(|ended| self.elapsed(ended, KEPT_FOR)) {
@@ -105,18 +105,18 @@ mod tests {
     use serde_json::{from_value, json};
 
     use super::*;
-    use crate::rules::{Meta, World, decide};
+    use crate::rules::{Change, Meta, Object, World, decide};
 
     #[test]
     fn an_ended_clients_session_never_wakes_and_is_deleted_later() {
         let client = json!({"applicationId": "application_1_1", "name": "n", "owner": "o", "timeout": "1m"});
-        let session = Session {
-            meta: Meta::default(),
-            spec: Ok(Arc::new(from_value(json!({"client": client, "idleTimeout": "never"})).unwrap())),
-            status: SessionStatus { end_time: Some(Time::from_millis(0)), ..Default::default() },
-            cancel: None,
-        };
-        let world = World { session: Some(session), ..Default::default() };
+        let spec = Ok(Arc::new(from_value(json!({"client": client, "idleTimeout": "never"})).unwrap()));
+        let status = SessionStatus { end_time: Some(Time::from_millis(0)), ..Default::default() };
+        let mut world = World::new("s");
+        world.apply(Change::Put(Object::Session(Session {
+            status,
+            ..Session::new(Meta { version: 1, ..Default::default() }, spec)
+        })));
         let soon = decide(&world, Time::from_millis(1));
         assert!(!soon.actions.iter().any(|action| action.creates() || *action == Action::DeleteSession));
         assert!(decide(&world, soon.wake.unwrap()).actions.contains(&Action::DeleteSession));

@@ -49,8 +49,10 @@ pub fn of_dag(status: &mut DagStatus, dag: &Dag, now: Time) {
     let phase = status.phase.unwrap_or(DagPhase::Pending);
     let superseded = dag.spec.as_ref().is_ok_and(|spec| Some(spec.revision()) > status.revision);
     let finished = phase.is_finished() && !superseded;
-    let failed = finished && phase != DagPhase::Succeeded;
-    let stalled = failed || status.reason.as_deref() == Some("NodeUnreachable");
+    let failed = finished && phase.is_failure();
+    let is_allowed = dag.spec.as_ref().is_ok_and(|spec| spec.allow_failure == Some(true));
+    let is_stuck = matches!(status.reason.as_deref(), Some("NodeUnreachable" | "DependencyCycle" | "QueueRefused"));
+    let stalled = (failed && !is_allowed) || is_stuck;
     let brief = Why::new(status.reason.clone().unwrap_or(format!("{phase:?}")), "");
     let full = Why::new(&brief.reason, status.message.clone().unwrap_or_default());
     let old = &dag.status.conditions;
@@ -67,7 +69,7 @@ pub fn of_dag(status: &mut DagStatus, dag: &Dag, now: Time) {
     }
 }
 
-fn condition(old: &[Condition], kind: &str, holds: bool, why: &Why, now: Time) -> Condition {
+pub fn condition(old: &[Condition], kind: &str, holds: bool, why: &Why, now: Time) -> Condition {
     let status = if holds { "True" } else { "False" };
     let same = old.iter().find(|condition| condition.kind == kind && condition.status == status);
     Condition {

@@ -1,8 +1,13 @@
 //! A DAG's life outside an attempt: revisions, retries, and the ways to end without running.
 
-use super::{Dag, Pod, Rules, Why, World, back_off};
+use std::borrow::Cow;
+
+use jiff::SignedDuration;
+
+use super::{Dag, Launch, Pod, Session, Why, back_off};
 use crate::{
-    api::{DagPhase, DagStatus, Span, TezDagSpec, Time},
+    api::{DagPhase, DagStatus, Span, Submission, TezDagSpec, Time},
+    pipeline::{self, Verdict},
     plan::{self, paths::Base},
     proto::SubmitRequest,
 };
@@ -11,12 +16,28 @@ use crate::{
 pub struct Life<'a> {
     pub dag: &'a Dag,
     pub status: DagStatus,
+    /// When to look at it again even if nothing changes.
+    pub wake: Option<Time>,
     now: Time,
 }
 
 impl<'a> Life<'a> {
     pub fn new(dag: &'a Dag, now: Time) -> Self {
-        Self { dag, status: DagStatus { observed_generation: dag.meta.generation, ..dag.status.clone() }, now }
+        Self {
+            dag,
+            status: DagStatus { observed_generation: dag.meta.generation, ..dag.status.clone() },
+            wake: None,
+            now,
+        }
+    }
+
+    /// If that time is still to come, asks to be woken then. No limit never runs out.
+    pub fn elapsed(&mut self, since: Option<Time>, limit: impl Into<Option<SignedDuration>>) -> bool {
+        let Some(time) = since.zip(limit.into()).map(|(since, limit)| since.plus(limit)) else { return false };
+        if time > self.now {
+            self.wake = Some(self.wake.map_or(time, |wake| wake.min(time)));
+        }
+        time <= self.now
     }
 
     pub fn enter(&mut self, phase: DagPhase, why: Option<Why>) {
@@ -46,7 +67,30 @@ impl<'a> Life<'a> {
         status.attempts = status.attempts.saturating_add(1);
         status.work_hash = Some(self.dag.work.clone());
         (status.retry_time, status.dag_id, status.progress, status.counters) = (None, None, None, None);
+        (status.log_tail, status.logs) = (None, None);
         status.vertices.clear();
+    }
+
+    /// Writes the intent to run it in this pod.
+    pub fn begin_attempt(&mut self, pod: &Pod, session: Option<&Session>) {
+        self.count_attempt();
+        self.status.deadline = self.deadline_in(session);
+        let start = *self.status.start_time.get_or_insert(self.now);
+        self.status.submission = Some(Submission {
+            key: format!("{}-{}", self.dag.meta.uid, self.dag.meta.version),
+            master_uid: pod.meta.uid.clone(),
+            driver: pod.driver.as_ref().map(|_| pod.meta.name.clone()),
+            deadline: self.status.deadline.as_ref().and_then(Span::length).map(|limit| start.plus(limit)),
+            stop: None,
+            recovery: super::recovery::offered_by(pod).filter(|_| pod.driver.is_none()),
+        });
+        self.enter(DagPhase::Running, None);
+    }
+
+    fn deadline_in(&self, session: Option<&Session>) -> Option<Span> {
+        let of_session = || session?.spec.as_ref().ok()?.dag_deadline.as_ref();
+        let asked = self.dag.spec.as_ref().ok()?.deadline.as_ref().or_else(of_session)?;
+        Some(asked.capped(session.and_then(|session| session.max_deadline.as_ref())).clone())
     }
 
     /// For an attempt of which nothing ran.
@@ -60,8 +104,9 @@ impl<'a> Life<'a> {
 
     pub fn fail_attempt(&mut self, why: Why) {
         let attempts = self.status.attempts;
-        if self.dag.spec.as_ref().is_ok_and(|spec| attempts <= spec.retries.unwrap_or(0)) {
-            (self.status.submission, self.status.retry_time) = (None, Some(self.now.plus(back_off(attempts))));
+        if let Some(spec) = self.dag.spec.as_ref().ok().filter(|spec| attempts <= spec.retries.unwrap_or(0)) {
+            let pause = spec.retry_interval.as_ref().and_then(Span::length).unwrap_or(back_off(attempts));
+            (self.status.submission, self.status.retry_time) = (None, Some(self.now.plus(pause)));
             let message = format!("attempt {attempts} failed ({}): {}", why.reason, why.message);
             self.wait(DagPhase::Queued, Why::new("BackOff", message));
         } else {
@@ -69,10 +114,16 @@ impl<'a> Life<'a> {
         }
     }
 
-    pub fn compile(&self, master: &Pod) -> Result<SubmitRequest, String> {
-        let directory = master.launch.as_ref().and_then(|launch| launch.spec.working_directory.as_deref());
+    /// The spec with its parameters' values in it.
+    pub fn work(&self) -> Result<Cow<'a, TezDagSpec>, String> {
         let spec = self.dag.spec.as_ref().map_err(String::clone)?;
-        plan::compile(&self.dag.meta.name, spec, &Base::new(directory)?).map_err(|faults| faults.to_string())
+        pipeline::substituted(spec, &self.status.parameters.clone().unwrap_or_default())
+            .map_err(|faults| faults.to_string())
+    }
+
+    pub fn compile(&self, launch: Option<&Launch>) -> Result<SubmitRequest, String> {
+        let base = Base::new(launch.and_then(|launch| launch.spec.working_directory.as_deref()))?;
+        plan::compile(&self.dag.meta.name, &*self.work()?, &base).map_err(|faults| faults.to_string())
     }
 
     fn begin_revision(&mut self, revision: i64) {
@@ -83,7 +134,7 @@ impl<'a> Life<'a> {
                 .status
                 .queue_time
                 .filter(|_| self.status.attempts == 0 && !self.status.is_finished())
-                .or(Some(self.now)),
+                .or(Some(self.dag.arrived)),
             observed_generation: self.status.observed_generation,
             ..Default::default()
         };
@@ -101,8 +152,7 @@ impl<'a> Life<'a> {
             );
             return false;
         }
-        let corrected = waits_for_an_edit(&self.status) && self.status.work_hash.as_ref() != Some(&self.dag.work);
-        let anew = spec.revision() > revision || self.status.phase.is_none() || corrected;
+        let anew = starts_over(self.dag, spec);
         if anew {
             self.begin_revision(spec.revision().max(revision));
         }
@@ -110,64 +160,99 @@ impl<'a> Life<'a> {
     }
 }
 
+pub fn starts_over(dag: &Dag, spec: &TezDagSpec) -> bool {
+    let status = &dag.status;
+    let corrected = waits_for_an_edit(status) && status.work_hash.as_ref() != Some(&dag.work);
+    let repeated = dag.rerun.is_some() && dag.rerun == status.finish_time;
+    Some(spec.revision()) > status.revision || status.phase.is_none() || corrected || repeated
+}
+
 /// Nothing of it has run, so an edit needs no new revision.
 pub fn waits_for_an_edit(status: &DagStatus) -> bool {
     status.phase == Some(DagPhase::Failed) && status.attempts == 0 && status.reason.as_deref() != Some("Restored")
 }
 
-pub fn deadline_of(life: &Life, world: &World) -> Option<Time> {
-    let of_session = || world.session.as_ref()?.spec.as_ref().ok()?.dag_deadline.as_ref();
-    let limit = life.dag.spec.as_ref().ok()?.deadline.as_ref().or_else(of_session)?.length()?;
-    Some(life.status.start_time?.plus(limit))
-}
-
-pub fn cancelled() -> Why {
-    Why::new("Cancelled", "spec.cancel is true")
+pub fn cancellation(life: &Life) -> Option<Why> {
+    let spec = life.dag.spec.as_ref().ok();
+    if spec.is_some_and(|spec| spec.cancel == Some(true)) {
+        return Some(Why::new("Cancelled", "spec.cancel is true"));
+    }
+    if let Some(why) = spec.and_then(|spec| pipeline::cancellation(spec, life.status.revision?, &life.dag.around)) {
+        return Some(why);
+    }
+    (life.dag.cancel? == life.status.queue_time?).then(|| Why::new("Cancelled", "it was cancelled by hand"))
 }
 
 pub fn deadline_exceeded() -> Why {
     Why::new("DeadlineExceeded", "the DAG did not end within its deadline")
 }
 
-impl Rules<'_> {
-    /// For a DAG with no attempt under way.
-    pub(super) fn wants_a_turn(&mut self, life: &mut Life) -> bool {
-        let dag = life.dag;
+impl Life<'_> {
+    /// For a DAG with no attempt under way. Its session may be unknown yet.
+    pub fn wants_a_turn(&mut self, session: Option<&Session>) -> bool {
+        let dag = self.dag;
+        let is_edited = dag.status.observed_generation != dag.meta.generation;
         let spec = match &dag.spec {
+            _ if dag.meta.deleted.is_some() => return false,
             Ok(spec) => spec,
-            Err(_) if life.status.is_finished() && !waits_for_an_edit(&life.status) => return false,
+            Err(_) if self.status.is_finished() && !waits_for_an_edit(&self.status) => return false,
             Err(fault) => {
-                if dag.status.observed_generation != dag.meta.generation || !life.status.is_finished() {
-                    life.refuse(Why::new("InvalidSpec", fault));
+                if is_edited || !self.status.is_finished() {
+                    self.refuse(Why::new("InvalidSpec", fault));
                 }
                 return false;
             }
         };
-        let unchecked = life.take_up(spec) || dag.status.observed_generation != dag.meta.generation;
-        if life.status.is_finished() {
+        let unchecked = self.take_up(spec) || is_edited;
+        if self.status.is_finished() {
             return false;
         }
-        life.status.session = Some(self.world.name.clone());
-        let last_words = life.status.message.clone().unwrap_or_default();
+        if unchecked && self.status.attempts == 0 {
+            self.status.parameters = None;
+        }
+        if spec.session_selector.is_none() || unchecked {
+            let own = spec.session.as_ref().filter(|_| spec.needs_master()).map(|_| dag.own_session_name());
+            self.status.session = spec.session_ref.as_ref().map(|to| to.name.clone()).or(own);
+        }
+        let last_words = self.status.message.clone().unwrap_or_default();
         let pending_timeout =
-            spec.pending_timeout.as_ref().and_then(Span::length).filter(|_| life.status.attempts == 0);
-        if spec.cancel == Some(true) {
-            life.finish(DagPhase::Killed, Some(cancelled()));
-        } else if life.status.attempts > 0 && life.status.work_hash.as_ref() != Some(&dag.work) {
-            life.refuse(Why::new("SpecChanged", format!("not retried, since the work was edited: {last_words}")));
+            spec.pending_timeout.as_ref().and_then(Span::length).filter(|_| self.status.attempts == 0);
+        let deadline = self.deadline_in(session).or(self.status.deadline.clone()).and_then(|span| span.length());
+        if let Some(why) = cancellation(self) {
+            self.finish(DagPhase::Killed, Some(why));
+        } else if self.status.attempts > 0 && self.status.work_hash.as_ref() != Some(&dag.work) {
+            self.refuse(Why::new("SpecChanged", format!("not retried, since the work was edited: {last_words}")));
         } else if let Some(faults) =
-            unchecked.then(|| plan::compile(&dag.meta.name, spec, &Base::unknown()).err()).flatten()
+            unchecked.then(|| pipeline::check(&dag.meta.name, spec, &Base::unknown()).err()).flatten()
         {
-            life.refuse(Why::new("InvalidSpec", faults.to_string()));
-        } else if deadline_of(life, self.world).is_some_and(|deadline| self.reached(deadline)) {
+            self.refuse(Why::new("InvalidSpec", faults.to_string()));
+        } else if self.elapsed(self.status.start_time, deadline) {
             let why = deadline_exceeded();
-            life.finish(DagPhase::Killed, Some(Why::new(why.reason, format!("{}: {last_words}", why.message))));
-        } else if life.status.queue_time.is_some_and(|since| self.elapsed(since, pending_timeout)) {
-            life.refuse(Why::new(
+            self.finish(DagPhase::Killed, Some(Why::new(why.reason, format!("{}: {last_words}", why.message))));
+        } else if self.elapsed(self.status.queue_time, pending_timeout) {
+            self.refuse(Why::new(
                 "PendingTimeout",
                 format!("the DAG did not start within its pendingTimeout: {last_words}"),
             ));
         }
-        !life.status.is_finished() && life.status.retry_time.is_none_or(|time| self.reached(time))
+        let retry = self.status.retry_time;
+        !self.status.is_finished()
+            && self.passes_gate(spec)
+            && (retry.is_none() || self.elapsed(retry, SignedDuration::ZERO))
+    }
+
+    /// It passes once, and keeps the values that it got then.
+    fn passes_gate(&mut self, spec: &TezDagSpec) -> bool {
+        let is_step = !(spec.depends_on.is_empty() && spec.when.is_none() && spec.parameters.is_empty());
+        if !is_step || self.status.parameters.is_some() {
+            return true;
+        }
+        match pipeline::verdict(spec, self.status.revision.unwrap_or_default(), &self.dag.around) {
+            Verdict::Wait(why) => self.wait(DagPhase::Pending, why),
+            Verdict::Skip(why) => self.finish(DagPhase::Skipped, Some(why)),
+            Verdict::Refuse(why) => self.refuse(why),
+            Verdict::Go(values) => self.status.parameters = Some(values),
+        }
+        self.status.parameters.is_some()
     }
 }

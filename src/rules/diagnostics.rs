@@ -4,10 +4,13 @@ use super::Why;
 use crate::proto::{Outcome, Run};
 
 /// A master runs users' code, so not even its one word is taken on trust.
+pub fn word(text: &str) -> Option<&str> {
+    ((1..=64).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphabetic())).then_some(text)
+}
+
 pub fn reason(run: &Run) -> &str {
-    let is_word = (1..=64).contains(&run.reason.len()) && run.reason.chars().all(|c| c.is_ascii_alphabetic());
     match run.outcome() {
-        _ if is_word => &run.reason,
+        _ if let Some(reason) = word(&run.reason) => reason,
         Outcome::Error => "TezError",
         _ if run.vertices.iter().any(|vertex| vertex.failed > 0) => "TaskFailed",
         _ if !run.failed_vertex.is_empty() => "VertexFailed",

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::{Action, Call, Exit, Pod, PodState, Rules, Session, Why, queue::Dags};
+use super::{Action, Call, Exit, Pod, PodState, Rules, Session, Why, line::Dags};
 use crate::{
     api::{SessionPhase, Time},
     proto::{MasterState, Outcome},
@@ -15,7 +15,7 @@ const PATIENCE: SignedDuration = SignedDuration::from_secs(60);
 /// A link that was only just opened, as after an operator restart, proves nothing yet.
 const TIME_TO_CONNECT: SignedDuration = SignedDuration::from_secs(5);
 /// Keeps back-to-back DAGs from costing two pod writes each.
-const SHIELD_LINGERS: SignedDuration = SignedDuration::from_secs(5);
+const SHIELD_LINGERS: SignedDuration = SignedDuration::from_secs(30);
 
 /// The end of a master, and so of all the session's pods.
 pub struct Ending {
@@ -90,7 +90,7 @@ impl Rules<'_> {
         if self.world.snapshot().is_some_and(|snapshot| snapshot.state() != MasterState::Initializing) {
             return None;
         }
-        if let Some(reason) = unwanted(master, session).filter(|_| starting && submission.is_none()) {
+        if let Some(reason) = self.leaving(master, session).filter(|_| starting && submission.is_none()) {
             return Some((EndingKind::Orderly, stopped(reason)));
         }
         let down = self.world.link_to(&master.meta.uid).and_then(|link| link.down.as_ref());
@@ -150,7 +150,8 @@ impl Rules<'_> {
             return;
         };
         let busy = world.claimant().is_some() || dags.starting || snapshot.state() == MasterState::Running;
-        if let Some(reason) = unwanted(master, session).filter(|_| !busy && snapshot.state() == MasterState::Ready) {
+        if let Some(reason) = self.leaving(master, session).filter(|_| !busy && snapshot.state() == MasterState::Ready)
+        {
             self.call(Call::StopIfIdle(reason));
         }
         let idle_since = snapshot.idle_since_millis.map(Time::from_millis);
@@ -180,11 +181,16 @@ impl Rules<'_> {
 
 /// Why this master should go once it has no DAG.
 pub(super) fn unwanted(master: &Pod, session: &Session) -> Option<&'static str> {
-    let spec = session.spec.as_ref().ok()?;
-    if spec.is_suspended() {
-        return Some("Suspended");
+    let started_with = &master.launch.as_ref()?.spec;
+    match &session.spec {
+        Err(why) => (why.reason == "QueueRefused").then_some("QueueRefused"),
+        Ok(spec) if spec.is_suspended() => Some("Suspended"),
+        // A client cannot follow its session to a new master, so new defaults and caps are for its next one.
+        Ok(spec) if spec.client.is_some() => {
+            spec.queue.as_ref().filter(|_| spec.queue != started_with.queue).map(|_| "SpecChanged")
+        }
+        Ok(spec) => (!started_with.same_master_as(spec)).then_some("SpecChanged"),
     }
-    (!master.launch.as_ref()?.spec.same_master_as(spec)).then_some("SpecChanged")
 }
 
 pub(super) fn stopped(reason: &str) -> Why {
@@ -193,7 +199,9 @@ pub(super) fn stopped(reason: &str) -> Why {
         "Finished" => "its client is done with it",
         "ClientLost" => "its client has stopped answering",
         "Suspended" => "the session is suspended",
-        "SpecChanged" => "the spec was edited, which takes a new master",
+        "SpecChanged" => "its spec or its queue has changed, which takes a new master",
+        "QueueRefused" => "no queue takes the session any more",
+        "Reclaimed" => "other work needs its room in the queues",
         "ClassesChanged" => {
             "a DAG brings other versions of classes that the master had loaded, which takes a new master"
         }

@@ -4,7 +4,8 @@
 //! only once that write shows in the snapshot, so the caller may crash, or fail an action, at any point.
 //!
 //! The caller must make each write conditional on the version that the snapshot holds, and must show its own
-//! successful writes in the next snapshot.
+//! successful writes in the next snapshot. It calls `World::prepare` before a decision, and `World::remember` with the
+//! one that it acts on.
 
 mod attempt;
 mod changes;
@@ -12,15 +13,24 @@ mod clients;
 mod conditions;
 mod dag;
 pub mod diagnostics;
+mod directory;
+mod driver;
+mod line;
+mod lobby;
 mod master;
 mod progress;
-mod queue;
 mod recovery;
 mod session;
+mod sharing;
+mod shelf;
 mod workers;
 mod world;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use conditions::condition;
+pub use directory::Directory;
+pub use lobby::{Host, LOBBY};
 
 pub use changes::{Change, Kind, Object};
 use jiff::SignedDuration;
@@ -29,6 +39,7 @@ pub use world::*;
 use crate::{
     api::{DagStatus, SessionStatus, TezSessionSpec, Time},
     proto::SubmitRequest,
+    queues::Claim,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +69,22 @@ pub enum Action {
     CreateWorker {
         number: u32,
     },
+    /// The pod cannot start until `StartDriver`, so it can be created before the intent that names it.
+    CreateDriver {
+        dag: String,
+        spec: Arc<TezSessionSpec>,
+        session: String,
+        ticket: String,
+    },
+    /// Safe to repeat.
+    StartDriver {
+        pod: String,
+        config: Box<crate::proto::DriverConfig>,
+    },
+    /// Ends a session that a driver has opened.
+    KillSession {
+        name: String,
+    },
     DeletePod {
         name: String,
     },
@@ -67,7 +94,18 @@ pub enum Action {
 
 impl Action {
     pub fn creates(&self) -> bool {
-        matches!(self, Self::CreateSession { .. } | Self::CreateMaster { .. } | Self::CreateWorker { .. })
+        matches!(
+            self,
+            Self::CreateSession { .. }
+                | Self::CreateMaster { .. }
+                | Self::CreateWorker { .. }
+                | Self::CreateDriver { .. }
+        )
+    }
+
+    /// Whether its success changes the snapshot.
+    pub fn writes(&self) -> bool {
+        !matches!(self, Self::Call(_) | Self::StartDriver { .. } | Self::KillSession { .. })
     }
 }
 
@@ -79,6 +117,7 @@ pub enum Call {
     Withdraw(String),
     Acknowledge(String),
     StopIfIdle(&'static str),
+    LimitWorkers(Option<u32>),
 }
 
 #[derive(Debug, Default)]
@@ -89,16 +128,30 @@ pub struct Decision {
     pub wake: Option<Time>,
     /// Set if it gives something up because of what the pods show, which a lagging watch must not cause.
     pub needs_fresh_pods: bool,
+    /// What it asks of the queues: for a session under its name, and for a driver under its DAG's.
+    pub claims: BTreeMap<String, Claim>,
+    /// The DAGs that need no further look for now.
+    resting: Vec<shelf::Rest>,
+    /// Whether the session's status has news that can wait.
+    defers_status: bool,
 }
 
 pub fn decide(world: &World, now: Time) -> Decision {
-    let mut rules = Rules { world, now, decision: Decision::default() };
-    let ending = rules.master_ending();
-    let worker_trouble = rules.scale_workers(ending.is_some());
-    let availability = rules.availability(ending.as_ref());
-    let dags = rules.step_dags(&availability, worker_trouble.as_ref());
-    rules.tend_master(ending.as_ref(), &dags);
-    rules.step_session(ending.as_ref(), worker_trouble, &dags);
+    let mut rules = Rules { world, now, decision: Decision::default(), pods_wanted: 0 };
+    if world.name == LOBBY {
+        rules.step_lobby();
+    } else {
+        let ending = rules.master_ending();
+        let worker_trouble = rules.scale_workers(ending.is_some());
+        let availability = rules.availability(ending.as_ref());
+        let dags = rules.step_dags(&availability, worker_trouble.as_ref());
+        rules.tend_master(ending.as_ref(), &dags);
+        rules.step_session(ending.as_ref(), worker_trouble, &dags);
+        rules.share(ending.is_some(), &dags);
+    }
+    if world.shelf.has_unread() {
+        rules.decision.wake = Some(now);
+    }
     rules.decision.actions.sort_by_key(is_routine);
     rules.decision
 }
@@ -112,6 +165,8 @@ struct Rules<'a> {
     world: &'a World,
     now: Time,
     decision: Decision,
+    /// With the master, and whether or not its queue has room.
+    pods_wanted: u32,
 }
 
 impl Rules<'_> {

@@ -1,11 +1,9 @@
 //! A master's report as a DAG's status, at a size that Kubernetes can store.
 
-use std::collections::BTreeMap;
-
 use jiff::SignedDuration;
 
 use crate::{
-    api::{DagStatus, Time, VertexStatus},
+    api::{Counters, DagStatus, Time, VertexStatus},
     proto::Run,
 };
 
@@ -38,11 +36,18 @@ pub fn copy(run: &Run, status: &mut DagStatus) {
     });
     status.vertices = vertices.collect();
 
-    let mut counters = BTreeMap::<String, BTreeMap<String, i64>>::new();
+    let mut counters = Counters::new();
     for counter in run.counters.iter().take(MOST_COUNTERS) {
         counters.entry(short(&counter.group)).or_default().insert(short(&counter.name), counter.value);
     }
-    status.counters = Some(counters).filter(|counters| !counters.is_empty());
+    status.counters = Some(counters.into()).filter(|_| !run.counters.is_empty());
+    status.log_tail = tail(&run.log_tail);
+    status.logs = Some(run.log_folder.clone()).filter(|folder| (1..2000).contains(&folder.len()));
+}
+
+pub fn tail(log: &str) -> Option<String> {
+    const LONGEST: usize = 8 << 10;
+    Some(log[log.ceil_char_boundary(log.len().saturating_sub(LONGEST))..].to_owned()).filter(|tail| !tail.is_empty())
 }
 
 pub fn short(name: &str) -> String {

@@ -4,8 +4,8 @@ use jiff::SignedDuration;
 
 use super::{
     Action, Pod, Rules, Session, Why, back_off, conditions,
-    master::{Ending, EndingKind, stopped, unwanted},
-    queue::Dags,
+    line::Dags,
+    master::{Ending, EndingKind, stopped},
     workers::WorkerTrouble,
 };
 use crate::{
@@ -13,7 +13,9 @@ use crate::{
     proto::MasterState,
 };
 
-const RECENT_DAGS: usize = 5;
+pub const RECENT_DAGS: usize = 5;
+/// How long the coming and going of DAGs may wait to be written, so that a short one costs one write at most.
+const DEFERRAL: SignedDuration = SignedDuration::from_millis(500);
 /// A master that has lasted this long ends a run of failures.
 const PROVEN: SignedDuration = SignedDuration::from_secs(60);
 pub const START_FAILURES: [&str; 2] = ["StartFailed", "StartTimeout"];
@@ -35,18 +37,8 @@ impl<'a> Rules<'a> {
         let Some(session) = world.live_session() else {
             return Availability::Closed(Why::new("SessionNotFound", format!("there is no TezSession named {name}")));
         };
-        match &session.spec {
-            Err(fault) => return Availability::Closed(Why::new("SessionInvalid", format!("session {name}: {fault}"))),
-            Ok(spec) if spec.is_suspended() => {
-                return Availability::Closed(Why::new("SessionSuspended", format!("session {name} is suspended")));
-            }
-            Ok(spec) if spec.client.is_some() => {
-                return Availability::Closed(Why::new(
-                    "SessionInvalid",
-                    format!("session {name} is a stock client's own"),
-                ));
-            }
-            Ok(_) => {}
+        if let Some(why) = session.closed() {
+            return Availability::Closed(why);
         }
         if let Some(ending) = ending.filter(|ending| ending.kind == EndingKind::NeverStarted) {
             return Availability::StartFailed(ending.why.clone());
@@ -54,15 +46,15 @@ impl<'a> Rules<'a> {
         let replaced = || Why::new("SessionRestarting", format!("session {name} is replacing its master"));
         let why = match (world.master().filter(|_| ending.is_none()), world.snapshot().map(|snapshot| snapshot.state()))
         {
-            (Some(master), Some(MasterState::Ready)) if unwanted(master, session).is_none() => {
+            (Some(master), Some(MasterState::Ready)) if self.leaving(master, session).is_none() => {
                 return Availability::Ready(master);
             }
             (Some(_), Some(MasterState::Running)) => {
                 Why::new("SessionBusy", format!("session {name} is busy with a stock client's DAG or an earlier one"))
             }
             (Some(master), None | Some(MasterState::Initializing)) => self.silent_master(master, session),
-            (None, _) if world.pods.is_empty() => match (&world.refusal, &session.status.message) {
-                (Some(refusal), _) => refusal.why.clone(),
+            (None, _) if world.pods.is_empty() => match (self.hindrance_to_pods(name), &session.status.message) {
+                (Some(why), _) => why,
                 (None, Some(message)) if session.status.failures.is_some_and(|failures| failures > 1) => {
                     Why::new("BackOff", format!("session {name} pauses between failed masters: {message}"))
                 }
@@ -98,8 +90,10 @@ impl<'a> Rules<'a> {
         let mut status = session.status.clone();
         let edited = status.observed_generation != session.meta.generation;
         status.observed_generation = session.meta.generation;
-        status.recent_dags.splice(0..0, dags.finished.iter().cloned());
-        if edited || !dags.finished.is_empty() && world.snapshot().is_some() {
+        status.recent_dags.extend(world.recent.iter().cloned());
+        let has_served =
+            world.recent.iter().any(|dag| world.master().is_some_and(|pod| pod.meta.created < dag.finish_time));
+        if edited || has_served && world.snapshot().is_some() {
             status.failures = None;
         }
         let master = world.master().filter(|master| master.meta.owner.as_ref() == Some(&session.meta.uid));
@@ -109,28 +103,41 @@ impl<'a> Rules<'a> {
         if master.is_some() {
             self.follow_clients(session, trouble.as_ref(), &mut status);
         }
+        status.recent_dags.sort_by_key(|dag| std::cmp::Reverse(dag.finish_time));
         status.recent_dags.truncate(RECENT_DAGS);
+        let in_force = master.and_then(|pod| Some(&pod.launch.as_ref()?.spec)).or(session.spec.as_ref().ok());
+        status.queue = in_force.and_then(|spec| spec.queue.clone());
+        status.idle_timeout = in_force.map(|spec| spec.idle_span());
+        status.dag_deadline = in_force.and_then(|spec| spec.dag_deadline.clone());
         match (ending, master) {
             (Some(ending), _) => self.record(ending, &mut status),
             (None, Some(master)) => self.mirror(master, session, trouble, &mut status),
             (None, None) => self.sleep_or_wake(session, dags, &mut status),
         }
         let obstacle = match &session.spec {
-            Err(fault) => Some(Why::new("InvalidSpec", fault)),
+            Err(why) => Some(why.clone()),
             Ok(_) => self.unreachable(),
         };
         conditions::of_session(&mut status, session, master, obstacle, self.now);
-        if status != session.status {
+        if status == session.status {
+            return;
+        }
+        // A master that is stopping waits for its clients' results to be written.
+        let can_wait = world.snapshot().is_some_and(|snapshot| snapshot.state() != MasterState::Shutdown)
+            && without_dags(&status) == without_dags(&session.status);
+        self.decision.defers_status = can_wait && !self.elapsed(world.deferred_since.unwrap_or(self.now), DEFERRAL);
+        if !self.decision.defers_status {
             self.act(Action::WriteSession(Box::new(status)));
         }
     }
 
     /// A DAG's own session ends with it, and is made anew if the DAG describes another before it starts.
     fn has_outlived_its_dag(&self, session: &Session) -> bool {
-        let Some(owner) = &session.meta.owner else { return false };
+        let Some(owner) = session.meta.owner.as_ref().filter(|_| session.client().is_none()) else { return false };
         let Some(dag) = self.world.own_dags().find(|dag| dag.meta.uid == *owner) else { return true };
         let described = dag.spec.as_ref().ok().and_then(|spec| spec.session.as_ref());
-        let differs = session.spec.as_deref().is_ok_and(|spec| described.map(fingerprint) != Some(fingerprint(spec)));
+        let differs =
+            session.written.as_deref().is_ok_and(|spec| described.map(fingerprint) != Some(fingerprint(spec)));
         dag.status.submission.is_none() && (dag.status.is_finished() || dag.meta.deleted.is_some() || differs)
     }
 
@@ -164,7 +171,7 @@ impl<'a> Rules<'a> {
         if status.failures.is_some() && self.elapsed(master.meta.created, PROVEN) {
             status.failures = None;
         }
-        let leaving = unwanted(master, session).map(|reason| {
+        let leaving = self.leaving(master, session).map(|reason| {
             Why::new(reason, format!("{}; the master stops after its current DAG", stopped(reason).message))
         });
         explain(status, leaving.or(trouble.map(|trouble| trouble.why).filter(|why| why.reason != "Starting")));
@@ -173,10 +180,10 @@ impl<'a> Rules<'a> {
     fn sleep_or_wake(&mut self, session: &Session, dags: &Dags, status: &mut SessionStatus) {
         (status.workers, status.idle_since, status.current_dag) = (0, None, None);
         status.phase = Some(SessionPhase::Shutdown);
-        let Ok(spec) = &session.spec else { return };
         if self.retire_client_session(session, status) {
             return;
         }
+        let Ok(spec) = &session.spec else { return };
         let continues = self.world.orphan().map(|orphan| (orphan.application_id.clone(), orphan.master));
         if spec.is_suspended() && continues.is_none() {
             return explain(status, Some(stopped("Suspended")));
@@ -186,7 +193,8 @@ impl<'a> Rules<'a> {
         }
         if let Some(ended) = status.end_time {
             let reason = status.reason.as_deref().unwrap_or_default();
-            let owed = ["SpecChanged", "Suspended"].contains(&reason) || START_FAILURES.contains(&reason);
+            let owed = ["SpecChanged", "Suspended", "InvalidSpec", "QueueRefused"].contains(&reason)
+                || START_FAILURES.contains(&reason);
             let wanted = dags.waiting || continues.is_some() || owed || spec.idle_timeout().is_none();
             // One lost master is replaced at once.
             let repeats = status.failures.unwrap_or(0).saturating_sub(u32::from(reason == "MasterLost"));
@@ -194,11 +202,30 @@ impl<'a> Rules<'a> {
                 return;
             }
         }
-        begin(status, None);
-        let refusal = self.world.refusal.as_ref().map(|refusal| refusal.why.clone());
-        explain(status, Some(refusal.unwrap_or(Why::new("Starting", "creating the master pod"))));
+        self.pods_wanted = 2;
+        let has_room = self.room(&self.world.name, spec) > 0;
+        if has_room || dags.waiting || continues.is_some() || status.end_time.is_none() {
+            begin(status, None);
+            let hindrance = self.hindrance_to_pods(&self.world.name);
+            explain(status, Some(hindrance.unwrap_or(Why::new("Starting", "creating the master pod"))));
+        }
+        if !has_room {
+            return;
+        }
         let continues = continues.or(session.client().map(|client| (client.application_id.clone(), 1)));
         self.create(Action::CreateMaster { spec: spec.clone(), continues });
+    }
+}
+
+fn without_dags(status: &SessionStatus) -> SessionStatus {
+    SessionStatus {
+        phase: status.phase.map(|phase| if phase == SessionPhase::Running { SessionPhase::Ready } else { phase }),
+        current_dag: None,
+        client_dag: None,
+        client_dags: None,
+        recent_dags: Vec::new(),
+        idle_since: None,
+        ..status.clone()
     }
 }
 

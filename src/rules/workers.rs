@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 
 use super::{Action, Exit, Pod, PodState, Rules, Why};
 use crate::{
-    api::{TezSessionSpec, Time, Workers},
+    api::{DagPhase, SessionPhase, TezSessionSpec, Time, Workers},
     pods,
     proto::{MasterState, Snapshot},
 };
@@ -28,7 +28,11 @@ pub enum Stage {
 impl Rules<'_> {
     pub(super) fn scale_workers(&mut self, ending: bool) -> Option<WorkerTrouble> {
         let world = self.world;
-        let (master, snapshot) = (world.master()?, world.snapshot()?);
+        let master = world.master()?;
+        let Some(snapshot) = world.snapshot().filter(|snapshot| snapshot.state() != MasterState::Initializing) else {
+            self.start_first_worker(master, ending);
+            return None;
+        };
         let launch = master.launch.as_ref().filter(|_| !ending && snapshot.state() != MasterState::Shutdown)?;
         let start_timeout = world.live_session()?.spec.as_deref().unwrap_or(&launch.spec).start_timeout();
         let mut missing = wanted(&launch.spec.workers, snapshot);
@@ -52,6 +56,19 @@ impl Rules<'_> {
         troubles.into_iter().max_by_key(|trouble| trouble.stage)
     }
 
+    /// A pod takes as long to start as Tez does, so the two start side by side.
+    fn start_first_worker(&mut self, master: &Pod, ending: bool) {
+        let world = self.world;
+        let Some((launch, session)) = master.launch.as_ref().zip(world.live_session()) else { return };
+        let is_starting = session.status.phase == Some(SessionPhase::Initializing)
+            && matches!(master.state, PodState::Running { .. });
+        let has_work =
+            session.client().is_some() || world.own_dags().any(|dag| dag.status.phase == Some(DagPhase::Queued));
+        if !ending && is_starting && has_work && world.workers().next().is_none() {
+            self.add_workers(&launch.spec, 1, &mut Vec::new());
+        }
+    }
+
     /// Set once tasks have had no worker at all for this long.
     pub(super) fn starvation(&mut self, trouble: &WorkerTrouble, reason: &str, limit: SignedDuration) -> Option<Why> {
         let since = Time::from_millis(self.world.snapshot()?.starved_since_millis?);
@@ -65,17 +82,17 @@ impl Rules<'_> {
         let world = self.world;
         let is_free = |number: &u32| !world.pods.contains_key(&pods::worker_name(&world.name, *number));
         let numbers: Vec<u32> = (1..=spec.workers.max()).filter(is_free).take(missing).collect();
+        self.pods_wanted = world.live_pods() + numbers.len() as u32;
         let mut waiting = |why| troubles.push(WorkerTrouble { why, stage: Stage::Unscheduled });
-        if let Some(refusal) = world.refusal.as_ref().filter(|_| !numbers.is_empty()) {
-            waiting(refusal.why.clone());
-        }
+        self.hindrance_to_pods(&world.name).filter(|_| !numbers.is_empty()).into_iter().for_each(&mut waiting);
         if let Some(pod) = world.workers().find(|pod| pod.node_silent).filter(|_| numbers.len() < missing) {
             waiting(Why::new(
                 "NodeUnreachable",
                 format!("pod {} keeps its place, but its node does not answer", pod.meta.name),
             ));
         }
-        numbers.into_iter().for_each(|number| self.create(Action::CreateWorker { number }));
+        let room = self.room(&world.name, spec) as usize;
+        numbers.into_iter().take(room).for_each(|number| self.create(Action::CreateWorker { number }));
     }
 
     /// What keeps a worker from being attached, and whether to give it up.

@@ -1,12 +1,15 @@
-//! What the rules see: one session, its DAGs and its pods.
+//! What the rules see: one session with its DAGs and pods, or else a namespace's lobby.
 
 use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use super::{Host, LOBBY, shelf::Shelf};
 use crate::{
-    api::{Client, DagPhase, DagStatus, Recoverable, SessionStatus, TezDagSpec, TezSessionSpec, Time},
+    api::{Client, DagPhase, DagStatus, RecentDag, Recoverable, SessionStatus, Span, TezDagSpec, TezSessionSpec, Time},
+    pipeline::Around,
     proto::{Run, Snapshot},
+    queues::{Amount, Award, Policy},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -14,7 +17,9 @@ pub struct World {
     /// The session's name, whether or not there is such a session.
     pub name: String,
     pub session: Option<Session>,
+    /// Those that the next decision looks at.
     pub dags: BTreeMap<String, Dag>,
+    pub(super) shelf: Shelf,
     pub pods: BTreeMap<String, Pod>,
     /// The version of the last list of pods.
     pub pods_listed_at: u64,
@@ -24,6 +29,17 @@ pub struct World {
     pub link: Option<Link>,
     /// Why the API server last refused to create something.
     pub refusal: Option<Refusal>,
+    pub(super) policy: Arc<Policy>,
+    /// The queues' answers to the last decision's claims.
+    pub awards: BTreeMap<String, Award>,
+    /// In a lobby, the namespace's sessions.
+    pub(super) hosts: BTreeMap<String, Host>,
+    /// In a lobby, the sessions that drivers have opened and that have not ended, each with its owner.
+    pub(super) opened: BTreeMap<String, Client>,
+    /// DAGs that have finished since the session's status was written. A crash costs only these entries.
+    pub(super) recent: Vec<RecentDag>,
+    /// Since when the session's status has had news that can wait.
+    pub(super) deferred_since: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -43,8 +59,11 @@ pub struct Meta {
 #[derive(Clone, Debug)]
 pub struct Session {
     pub meta: Meta,
-    /// Decoded and checked, or what is wrong with it.
-    pub spec: Result<Arc<TezSessionSpec>, String>,
+    /// Decoded, or what is wrong with it.
+    pub written: Result<Arc<TezSessionSpec>, String>,
+    /// What is in force, with the administrator's defaults, queue and caps. Or why the session cannot run.
+    pub spec: Result<Arc<TezSessionSpec>, Why>,
+    pub max_deadline: Option<Span>,
     pub status: SessionStatus,
     /// The id of a stock client's DAG that somebody has cancelled.
     pub cancel: Option<String>,
@@ -60,8 +79,15 @@ pub struct Dag {
     pub status: DagStatus,
     pub stamp: Stamp,
     pub other_finalizers: Vec<String>,
+    /// The `queueTime` of a run that somebody has cancelled.
+    pub cancel: Option<Time>,
+    /// The `finishTime` of a run that somebody wants repeated.
+    pub rerun: Option<Time>,
     /// Whether a GitOps tool would create it again.
     pub restored_by_git: bool,
+    /// When the operator first saw it as it is now.
+    pub arrived: Time,
+    pub around: Arc<Around>,
 }
 
 /// What the operator keeps in a DAG's metadata.
@@ -85,14 +111,24 @@ pub struct Pod {
     pub meta: Meta,
     /// The master that it is or serves.
     pub application_id: String,
-    /// Set for a master.
+    /// Set for a master and for a driver.
     pub launch: Option<Launch>,
+    pub driver: Option<DriverOf>,
+    pub queue: Option<String>,
+    pub size: Amount,
     pub scheduled: Option<Time>,
     pub state: PodState,
     /// Whether its node has stopped reporting.
     pub node_silent: bool,
     /// Whether the disruption budget covers it.
     pub shielded: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DriverOf {
+    pub dag: String,
+    /// Names the one attempt that the pod was made for.
+    pub ticket: String,
 }
 
 /// What a master was started with. Its workers and DAGs get the same, whatever has been edited since.
@@ -113,7 +149,7 @@ pub enum PodState {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Exit {
-    /// For a master, this proves that every run it accepted has its result recorded.
+    /// For a master, this proves that every run it accepted has its result recorded. For a driver, it holds the report.
     InOrder {
         reason: String,
     },
@@ -159,6 +195,9 @@ impl Why {
 impl Exit {
     /// From a process's exit code and its termination log.
     pub fn of(code: i32, log: &str) -> Self {
+        if let Some(report) = log.strip_prefix("Driver: ") {
+            return Self::InOrder { reason: report.to_owned() };
+        }
         match log.trim().strip_prefix("Stopped: ") {
             Some(reason) if code == 0 => Self::InOrder { reason: reason.to_owned() },
             _ if code > 128 => Self::Failed { cause: format!("it was ended by signal {}", code - 128) },
@@ -172,46 +211,104 @@ impl Dag {
     pub fn new(meta: Meta, spec: Result<Arc<TezDagSpec>, String>) -> Self {
         let work = spec.as_ref().map(|spec| spec.work_fingerprint()).unwrap_or_default();
         Self {
+            arrived: meta.created,
+            around: Arc::default(),
             meta,
             spec,
             work,
             status: DagStatus::default(),
             stamp: Stamp::default(),
             other_finalizers: Vec::new(),
+            cancel: None,
+            rerun: None,
             restored_by_git: false,
         }
     }
 
-    /// The name of the session that it belongs to. An attempt stays where it began.
+    /// The name of the session that it belongs to, or `LOBBY`. An attempt stays where it began.
     pub fn session_name(&self) -> String {
         match (&self.status.submission, &self.spec) {
-            (None, Ok(spec)) => spec.session_ref.as_ref().map_or_else(|| self.own_session_name(), |to| to.name.clone()),
-            _ => self.status.session.clone().unwrap_or_default(),
+            (Some(submission), _) if submission.driver.is_some() => LOBBY.into(),
+            (None, Ok(spec)) if !spec.needs_master() => LOBBY.into(),
+            (None, Ok(spec)) if spec.session_selector.is_none() => {
+                spec.session_ref.as_ref().map_or_else(|| self.own_session_name(), |to| to.name.clone())
+            }
+            _ => self.status.session.clone().unwrap_or(LOBBY.into()),
         }
     }
 
-    fn own_session_name(&self) -> String {
+    /// Whether it has finished, and nothing asks for another run.
+    pub fn has_result(&self) -> bool {
+        self.status.is_finished() && !self.spec.as_ref().is_ok_and(|spec| super::dag::starts_over(self, spec))
+    }
+
+    pub fn own_session_name(&self) -> String {
         let stem: String = self.meta.name.chars().take(57).collect();
         format!("{}-{}", stem.trim_end_matches(['.', '-']), self.meta.uid.chars().take(5).collect::<String>())
     }
 }
 
 impl Session {
+    /// As it is when it has just been created. It has no spec in force until a `World` has taken it.
+    pub fn new(meta: Meta, written: Result<Arc<TezSessionSpec>, String>) -> Self {
+        let spec = Err(Why::new("Starting", "it has not been checked yet"));
+        Self { meta, written, spec, max_deadline: None, status: SessionStatus::default(), cancel: None }
+    }
+
+    pub(super) fn submit_to(&mut self, policy: &Policy) {
+        let written = self.written.as_ref().map_err(|fault| Why::new("InvalidSpec", fault));
+        (self.spec, self.max_deadline) = match written.and_then(|spec| policy.rule_on(spec)) {
+            Ok(ruling) => (Ok(ruling.spec), ruling.max_deadline),
+            Err(why) => (Err(why), None),
+        };
+    }
+
+    /// Why it can take no work, until somebody changes something.
+    pub(super) fn closed(&self) -> Option<Why> {
+        let name = &self.meta.name;
+        match &self.spec {
+            Err(why) if why.reason == "InvalidSpec" => {
+                Some(Why::new("SessionInvalid", format!("session {name}: {}", why.message)))
+            }
+            Err(why) => Some(Why::new(&why.reason, format!("session {name}: {}", why.message))),
+            Ok(spec) if spec.is_suspended() => {
+                Some(Why::new("SessionSuspended", format!("session {name} is suspended")))
+            }
+            Ok(spec) => spec
+                .client
+                .as_ref()
+                .map(|_| Why::new("SessionInvalid", format!("session {name} is a stock client's own"))),
+        }
+    }
+
     /// Set if a stock client started it.
     pub fn client(&self) -> Option<&Client> {
-        self.spec.as_ref().ok()?.client.as_ref()
+        self.written.as_ref().ok()?.client.as_ref()
     }
 }
 
 impl Pod {
+    /// What it counts for in its queue.
+    pub(super) fn taken(&self) -> Amount {
+        if matches!(self.state, PodState::Ended { .. }) { Amount::default() } else { self.size }
+    }
+
     pub fn is_live(&self) -> bool {
         self.meta.deleted.is_none() && !matches!(self.state, PodState::Ended { .. })
     }
 }
 
 impl World {
+    pub fn new(name: &str) -> Self {
+        Self { name: name.to_owned(), ..Default::default() }
+    }
+
+    pub fn dag(&self, name: &str) -> Option<&Dag> {
+        self.dags.get(name).or_else(|| self.shelf.get(name))
+    }
+
     pub fn master(&self) -> Option<&Pod> {
-        self.pods.values().find(|pod| pod.launch.is_some())
+        self.pods.values().find(|pod| pod.launch.is_some()).filter(|pod| pod.driver.is_none())
     }
 
     pub fn workers(&self) -> impl Iterator<Item = &Pod> {

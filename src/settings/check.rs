@@ -23,6 +23,9 @@ pub fn check(spec: &TezSessionSpec, field: &str, faults: &mut Faults) {
     if let Some(recovery) = &spec.recovery {
         faults.take(format!("{field}.recovery.directory"), base.resolve(&recovery.directory));
     }
+    if let Some(directory) = &spec.log_directory {
+        faults.take(format!("{field}.logDirectory"), base.resolve(directory));
+    }
     check_not_owned(spec.config.keys(), &format!("{field}.config"), faults);
     check_not_owned(spec.secret_config.keys(), &format!("{field}.secretConfig"), faults);
     check_environment(&spec.env, &format!("{field}.env"), faults);

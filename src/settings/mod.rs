@@ -1,10 +1,12 @@
 //! Turns a session's spec into what its master starts from. Pure.
 
 mod check;
+mod client;
 
 use std::collections::BTreeMap;
 
 pub use check::{check, check_environment, check_java_opts, check_memory, check_not_owned, checked};
+pub use client::{Gateway, Pairs, for_driver};
 
 use crate::{
     api::{Faults, Span, TezSessionSpec, plain},
@@ -18,6 +20,8 @@ pub const MASTER_PORT: u16 = 7070;
 pub const CLIENT_PORT: u16 = 7071;
 pub const CLIENT_FOLDER: &str = "/etc/tez-operator/client";
 pub const MASTER_CLASS: &str = "io.tezoperator.master.Main";
+pub const DRIVER_CLASS: &str = "io.tezoperator.driver.DriverMain";
+pub const TOKENS_FOLDER: &str = "/etc/tez-operator/tokens";
 pub const SITE_FOLDER: &str = "/etc/tez-operator/site";
 pub const SECRETS_FOLDER: &str = "/etc/tez-operator/secrets";
 
@@ -80,6 +84,12 @@ pub fn master_jvm_options() -> Vec<String> {
     opens.chain(fixed.map(str::to_owned)).collect()
 }
 
+/// For the JVM that prepares and starts a driver's own.
+pub fn launcher_jvm_options() -> Vec<String> {
+    let small = ["-Xmx96m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"];
+    master_jvm_options().into_iter().chain(small.map(str::to_owned)).collect()
+}
+
 /// For a master in a pod. The spec has passed `check`.
 pub fn for_cluster(spec: &TezSessionSpec, application: &Application, attempt: i32) -> MasterConfig {
     let base = Base::new(spec.working_directory.as_deref()).unwrap_or_default();
@@ -98,6 +108,10 @@ pub fn for_cluster(spec: &TezSessionSpec, application: &Application, attempt: i3
     }
     // A master empties this folder, so it has a name that nothing of the user's has.
     let folder = format!("tez-recovery_{}_{}", application.namespace, application.session);
+    let logs = spec.log_directory.as_ref().and_then(|directory| base.resolve(directory).ok());
+    if logs.is_some() {
+        defaults.insert("tez.history.logging.service.class".into(), "io.tezoperator.logs.History".into());
+    }
     let secrets = spec.secret_config.keys().enumerate();
     let count = |number: u32| i32::try_from(number).unwrap_or(i32::MAX);
     MasterConfig {
@@ -132,6 +146,9 @@ pub fn for_cluster(spec: &TezSessionSpec, application: &Application, attempt: i3
         }),
         termination_log: "/dev/termination-log".into(),
         recovery_folder: recovery.map(|directory| format!("{directory}/{folder}")).unwrap_or_default(),
+        log_folder: logs
+            .map(|logs| format!("{logs}/{}/{}", application.namespace, application.session))
+            .unwrap_or_default(),
         attempt,
         dag_deadline_millis: spec.dag_deadline.as_ref().and_then(Span::length).map(|limit| limit.as_millis() as i64),
         client: spec.client.as_ref().map(|client| ClientConfig {

@@ -1,9 +1,7 @@
 //! The life of one task JVM.
 
 use std::{
-    collections::VecDeque,
-    fs,
-    io::{self, Write},
+    fs, io,
     net::IpAddr,
     path::PathBuf,
     process::{Child, Command},
@@ -14,20 +12,19 @@ use std::{
 use anyhow::Result;
 use nix::sys::signal::Signal;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    io::AsyncWriteExt,
     net::unix::pipe,
     process::ChildStdin,
     sync::{mpsc, oneshot},
 };
 
-use super::{cache::Cache, processes::Processes, scratch::Scratch};
+use super::{cache::Cache, output::forward, processes::Processes, scratch::Scratch};
 use crate::{
-    proto::{Exited, StartJvm},
+    proto::{Exited, StartJvm, WorkerEvent},
     rules::diagnostics::last_words,
 };
 
 const TIME_TO_EXIT: Duration = Duration::from_secs(3);
-const LONGEST_LINE: u64 = 64 << 10;
 
 /// What all of a worker's JVMs share.
 pub struct Host {
@@ -35,6 +32,8 @@ pub struct Host {
     pub cache: Cache,
     pub processes: Processes,
     pub address: IpAddr,
+    /// Set if the master keeps the tasks' output.
+    pub archive: Option<mpsc::Sender<WorkerEvent>>,
 }
 
 pub struct Handle {
@@ -75,11 +74,12 @@ pub fn start(host: Arc<Host>, start: StartJvm) -> (Handle, impl Future<Output = 
     let ((assignment, input), (orders, received)) = (oneshot::channel(), mpsc::unbounded_channel());
     let handle = Handle { memory_mb: start.memory_mb, is_killed: false, assignment: Some(assignment), orders };
     let life = async move {
-        let (code, diagnostics) =
-            live(&host, &start, input, received).await.unwrap_or_else(|error| (1, format!("{error:#}")));
-        tracing::info!(jvm = start.jvm, code, "ended");
+        let exited = live(&host, &start, input, received).await;
+        let exited =
+            exited.unwrap_or_else(|error| Exited { code: 1, diagnostics: format!("{error:#}"), ..Default::default() });
+        tracing::info!(jvm = start.jvm, code = exited.code, "ended");
         _ = tokio::fs::remove_dir_all(host.scratch.jvm(start.jvm)).await;
-        Exited { jvm: start.jvm, code, diagnostics }
+        Exited { jvm: start.jvm, ..exited }
     };
     (handle, life)
 }
@@ -89,13 +89,13 @@ async fn live(
     start: &StartJvm,
     input: oneshot::Receiver<Vec<u8>>,
     mut orders: mpsc::UnboundedReceiver<Order>,
-) -> Result<(i32, String)> {
+) -> Result<Exited> {
     let (mut child, mut exit, output) = tokio::select! {
         launched = launch(host, start) => launched?,
-        _ = orders.recv() => return Ok((143, "stopped before it started".into())),
+        _ = orders.recv() => return Ok(Exited { code: 143, diagnostics: "stopped before it started".into(), ..Default::default() }),
     };
     tracing::info!(jvm = start.jvm, "started");
-    let log = tokio::spawn(forward(start.jvm, output));
+    let log = tokio::spawn(forward(start.jvm, output, host.archive.clone()));
     if let Some(mut stdin) = child.stdin.take().map(ChildStdin::from_std).transpose()? {
         tokio::spawn(async move { stdin.write_all(&input.await.ok()?).await.ok() });
     }
@@ -123,7 +123,7 @@ async fn live(
         }
         None => format!("the task's JVM ended with exit code {code}: {}", last_words(&last_lines)),
     };
-    Ok((code, diagnostics))
+    Ok(Exited { jvm: start.jvm, code, diagnostics, log_tail: last_lines })
 }
 
 async fn launch(host: &Host, start: &StartJvm) -> Result<(Child, oneshot::Receiver<i32>, pipe::Receiver)> {
@@ -140,23 +140,4 @@ async fn launch(host: &Host, start: &StartJvm) -> Result<(Child, oneshot::Receiv
     let output = pipe::Receiver::from_owned_fd(output.into())?;
     let (child, exit) = host.processes.spawn(start.jvm, &mut command)?;
     Ok((child, exit, output))
-}
-
-/// Copies a JVM's output to the pod's log, and returns its last lines.
-async fn forward(number: u64, output: pipe::Receiver) -> String {
-    const KEPT_LINES: usize = 40;
-    const KEPT_BYTES: usize = 400;
-    let (mut output, mut last) = (BufReader::new(output), VecDeque::new());
-    let mut bytes = Vec::new();
-    while (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut bytes).await.is_ok_and(|length| length > 0) {
-        let text = String::from_utf8_lossy(&bytes);
-        let line = text.trim_end();
-        _ = writeln!(io::stdout().lock(), "[jvm {number}] {line}");
-        last.push_back(line[..line.floor_char_boundary(KEPT_BYTES)].to_owned());
-        if last.len() > KEPT_LINES {
-            last.pop_front();
-        }
-        bytes.clear();
-    }
-    Vec::from(last).join("\n")
 }

@@ -3,6 +3,7 @@
 mod cache;
 mod jvm;
 mod limits;
+mod output;
 mod processes;
 mod scratch;
 pub mod shuffle;
@@ -23,7 +24,7 @@ use limits::Limits;
 use processes::Processes;
 use scratch::Scratch;
 use tokio::{sync::mpsc, task::JoinSet, time::Instant};
-use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio_stream::wrappers::ReceiverStream;
 use tonic::transport::Channel;
 
 use crate::{
@@ -38,6 +39,8 @@ use crate::{
 
 /// With the ping before it, less than the master waits, so tasks have ended before they are started elsewhere.
 const PATIENCE: Duration = Duration::from_secs(20);
+
+const TIME_TO_START: Duration = Duration::from_mins(5);
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -81,15 +84,16 @@ async fn serve(options: Options) -> Result<()> {
         "cannot write to the scratch disk; a volume of a storage class may need an fsGroup in the podTemplate",
     )?;
     let mut client = WorkersClient::new(connect(&options).await?).max_decoding_message_size(64 << 20);
-    let (events, outgoing) = mpsc::unbounded_channel();
+    let (events, outgoing) = mpsc::channel(64);
     let send = |event| events.send(WorkerEvent { event: Some(event) });
     send(Event::Hello(Hello {
         protocol: PROTOCOL,
         pod: options.pod,
         address: options.address.to_string(),
         node: options.node,
-    }))?;
-    let mut commands = client.attach(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
+    }))
+    .await?;
+    let mut commands = client.attach(ReceiverStream::new(outgoing)).await?.into_inner();
     let Some(first) = commands.message().await? else { return Ok(()) };
     let Some(Command::Welcome(welcome)) = first.command else { bail!("the master did not begin with a welcome") };
 
@@ -100,6 +104,7 @@ async fn serve(options: Options) -> Result<()> {
         cache: Cache::new(client, scratch.files()),
         processes: Processes::adopt()?,
         address: options.address,
+        archive: welcome.keeps_logs.then(|| events.clone()),
         scratch,
     };
     let mut agent = Agent { host: Arc::new(host), jvms: BTreeMap::new(), lives: JoinSet::new() };
@@ -116,14 +121,14 @@ async fn serve(options: Options) -> Result<()> {
             Some(exited) = agent.lives.join_next() => {
                 let exited = exited?;
                 agent.jvms.remove(&exited.jvm);
-                send(Event::Exited(exited))?;
+                send(Event::Exited(exited)).await?;
             }
             _ = checks.tick(), if !agent.jvms.is_empty() => limits.enforce(&agent.host, &mut agent.jvms),
         }
     }
 }
 
-/// A NetworkPolicy can take a moment to admit a new pod.
+/// The master may still be starting, and a NetworkPolicy can take a moment to admit a new pod.
 async fn connect(options: &Options) -> Result<Channel> {
     let read = |name: &str| fs::read_to_string(Path::new(CREDENTIALS_FOLDER).join(name));
     let (authority, own) =
@@ -131,7 +136,9 @@ async fn connect(options: &Options) -> Result<Channel> {
     let (address, started) = (SocketAddr::new(options.master, MASTER_PORT), Instant::now());
     loop {
         match master::dial(address, &options.master_name, &authority, &own, PATIENCE).await {
-            Err(_) if started.elapsed() < PATIENCE => tokio::time::sleep(Duration::from_millis(200)).await,
+            Err(_) if started.elapsed() < TIME_TO_START => {
+                tokio::time::sleep((started.elapsed() / 50).max(Duration::from_millis(30))).await
+            }
             outcome => return outcome.with_context(|| format!("cannot reach the master at {address}")),
         }
     }
@@ -152,6 +159,11 @@ impl Agent {
             Command::Stop(number) => self.jvms.get_mut(&number).into_iter().for_each(Handle::stop),
             Command::DagEnded(number) => {
                 let host = self.host.clone();
+                if let Some(archive) = host.archive.clone() {
+                    tokio::spawn(
+                        async move { archive.send(WorkerEvent { event: Some(Event::Flushed(number)) }).await },
+                    );
+                }
                 tokio::task::spawn_blocking(move || {
                     host.scratch.drop_dag(number);
                     host.cache.prune();

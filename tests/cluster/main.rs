@@ -1,13 +1,20 @@
 //! The operator, its chart and its image on the dev cluster. Run with deploy/dev/test.sh.
 
 mod api;
+mod chart;
 mod client;
 mod clients;
 mod clocks;
+mod drivers;
+mod gitops;
 mod graphs;
+mod logs;
 mod machine;
 mod outages;
+mod pipelines;
+mod plugin;
 mod pod_faults;
+mod queues;
 mod security;
 mod sessions;
 mod shuffle;

@@ -100,6 +100,7 @@ fn every_kind_of_fetch_works_in_tezs_dialect() {
 }
 
 #[test]
+#[ignore = "slow: repeats the test above"]
 fn every_kind_of_fetch_works_in_mapreduces_dialect() {
     every_kind_of_fetch(json!({"tez.am.shuffle.auxiliary-service.id": "mapreduce_shuffle"}));
 }

@@ -2,6 +2,7 @@
 
 mod install;
 mod processes;
+mod steps;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -72,18 +72,13 @@ impl Api {
 
     pub fn create_session(&mut self, spec: Arc<TezSessionSpec>, now: Time) {
         if self.session.is_none() {
-            self.put(Object::Session(Session {
-                meta: self.meta("s", now),
-                spec: Ok(spec),
-                status: Default::default(),
-                cancel: None,
-            }));
+            self.put(Object::Session(Session::new(self.meta("s", now), Ok(spec))));
         }
     }
 
     pub fn edit_session(&mut self, edit: impl FnOnce(&mut TezSessionSpec)) {
         if let Some(mut session) = self.session.clone() {
-            edit(Arc::make_mut(session.spec.as_mut().unwrap()));
+            edit(Arc::make_mut(session.written.as_mut().unwrap()));
             session.meta.generation += 1;
             self.put(Object::Session(session));
         }

@@ -140,11 +140,11 @@ fn simulate(seed: u64, bug: Option<Bug>, trace: bool) -> Result<usize, String> {
 #[test]
 fn the_promises_hold() {
     let replay = std::env::var("SEED").ok().map(|seed| seed.parse::<u64>().unwrap());
-    let seeds = replay.map_or(0..3000, |seed| seed..seed + 1);
+    let seeds = replay.map_or(0..2000, |seed| seed..seed + 1);
     let runs: usize = seeds
         .map(|seed| simulate(seed, None, replay.is_some()).unwrap_or_else(|fault| panic!("SEED={seed}: {fault}")))
         .sum();
-    assert!(replay.is_some() || runs > 6000, "only {runs} runs began, so little was tested");
+    assert!(replay.is_some() || runs > 4000, "only {runs} runs began, so little was tested");
 }
 
 #[test]

@@ -90,6 +90,7 @@ impl Simulation {
                     self.check_acknowledged(&key, outcome)?;
                 }
             }
+            Call::LimitWorkers(_) => return Err("a session with no queue was asked for workers back".into()),
             Call::StopIfIdle(reason) => _ = master.current.is_none().then(|| master.stop.get_or_insert(reason.into())),
             Call::Submit(request)
                 if master.current.is_some() || master.stop.is_some() || master.seen.contains(&request.key) => {}

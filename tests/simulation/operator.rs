@@ -25,7 +25,7 @@ pub struct Operator {
 
 impl Operator {
     pub fn new(bug: Option<Bug>) -> Self {
-        Self { world: World { name: "s".into(), ..Default::default() }, bug, delayed: Vec::new() }
+        Self { world: World::new("s"), bug, delayed: Vec::new() }
     }
 }
 
@@ -54,8 +54,12 @@ impl Simulation {
 
     fn restart_operator(&mut self) {
         self.note(format_args!("the operator restarts"));
-        let (session, dags, pods) = (self.api.session.clone(), self.api.dags.clone(), self.api.pods.clone());
-        self.operator.world = World { name: "s".into(), session, dags, pods, ..Default::default() };
+        let (dags, pods) =
+            (self.api.dags.values().cloned().map(Object::Dag), self.api.pods.values().cloned().map(Object::Pod));
+        self.operator.world = World::new("s");
+        for object in self.api.session.clone().map(Object::Session).into_iter().chain(dags).chain(pods) {
+            self.operator.world.apply(Change::Put(object));
+        }
         self.api.watches = Default::default();
     }
 
@@ -69,6 +73,7 @@ impl Simulation {
         {
             self.link_to(&master.meta.uid.clone());
         }
+        self.operator.world.prepare(self.now);
         if self.operator.world.pods_in_doubt || decide(&self.operator.world, self.now).needs_fresh_pods {
             let forgets = self.operator.bug == Some(Bug::ForgetWorkers);
             let pods = self.api.pods.values().filter(|pod| pod.launch.is_some() || !forgets);
@@ -76,7 +81,9 @@ impl Simulation {
         }
         // Preconditions come from the snapshot that was decided on.
         let seen = self.operator.world.clone();
-        for action in decide(&seen, self.now).actions {
+        let decision = decide(&seen, self.now);
+        self.operator.world.remember(&decision, self.now);
+        for action in decision.actions {
             self.plant_bug(&seen, &action)?;
             if self.fault(2) {
                 self.restart_operator();
@@ -182,8 +189,18 @@ impl Simulation {
             Meta { owner: Some(seen.session.as_ref().unwrap().meta.uid.clone()), ..self.api.meta(name, self.now) };
         self.history.master_of.extend(seen.master().map(|master| (meta.uid.clone(), master.meta.uid.clone())));
         let state = PodState::Waiting(Why::new("Starting", "starting"));
-        let pod =
-            Pod { meta, application_id, launch, scheduled: Some(self.now), state, node_silent: false, shielded: false };
+        let pod = Pod {
+            meta,
+            application_id,
+            launch,
+            scheduled: Some(self.now),
+            state,
+            node_silent: false,
+            shielded: false,
+            driver: None,
+            queue: None,
+            size: Default::default(),
+        };
         (!self.api.pods.contains_key(name)).then(|| self.api.put(Object::Pod(pod)))
     }
 }

@@ -17,7 +17,7 @@ pub fn file(name: &str) -> String {
 }
 
 pub fn copy_data(to: &Path) {
-    let folders = ["input", "animals", "pets", "colours", "stop-words", "lib"];
+    let folders = ["input", "animals", "pets", "colours", "stop-words", "days", "lib"];
     run(Command::new("cp").current_dir(project("examples")).arg("-r").args(folders).arg(to));
 }
 

@@ -4,6 +4,7 @@
 pub mod examples;
 pub mod features;
 pub mod java;
+pub mod steps;
 
 use std::{
     collections::BTreeMap,

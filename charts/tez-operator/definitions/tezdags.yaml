@@ -42,13 +42,24 @@ spec:
         description: A Tez DAG, run once for each revision.
         properties:
           spec:
-            description: >-
-              A DAG to run once for each revision. It has one of `graph` and `plan`, and one
-              of `sessionRef` and `session`.
+            description: "Work to run once for each revision: one of `graph`, `plan`, `driver`, `fail` and `pass`. The first three need one of `sessionRef`, `sessionSelector` and `session`."
             properties:
+              allowFailure:
+                description: >-
+                  Its failure is expected, and fails neither `kubectl tez run` nor a GitOps sync.
+                  Other steps still see it.
+                type: boolean
               cancel:
                 description: Ends the DAG, or keeps it from starting.
                 type: boolean
+              cancelOn:
+                description: >-
+                  Cancels this DAG as soon as one of these has failed, at a `revision` at least
+                  as high.
+                items:
+                  type: string
+                maxItems: 250
+                type: array
               config:
                 additionalProperties:
                   title: setting
@@ -60,6 +71,115 @@ spec:
                 minLength: 2
                 pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$
                 type: string
+              dependsOn:
+                description: "The DAGs that must end first: at most 250. If they end otherwise than it says, this one is Skipped."
+                items:
+                  properties:
+                    anyRevision:
+                      description: Takes its result even if that is of a lower `revision` than this DAG's.
+                      type: boolean
+                    name:
+                      description: Another TezDag of this namespace.
+                      type: string
+                    outcome:
+                      description: "How it must end. `Failed` covers Killed, and a skipped DAG meets none of the three. Default: Succeeded."
+                      enum:
+                      - Succeeded
+                      - Failed
+                      - Finished
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 250
+                type: array
+              driver:
+                description: A Java program, run in a pod of its own as Oozie's Java action runs it.
+                properties:
+                  args:
+                    description: Its arguments. Each entry is exactly one, whatever it holds.
+                    items:
+                      title: setting
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  captureOutput:
+                    description: >-
+                      Makes the properties in the file that `oozie.action.output.properties` names
+                      `status.outputs`.
+                    type: boolean
+                  config:
+                    additionalProperties:
+                      title: setting
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: >-
+                      Settings for `oozie.action.conf.xml` and for every Hadoop `Configuration`. They
+                      override the DAG's.
+                    type: object
+                  env:
+                    additionalProperties:
+                      title: setting
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Environment variables, beside the session's.
+                    type: object
+                  files:
+                    description: Jars, files and archives for its folder, written as in the DAG's `files`.
+                    items:
+                      type: string
+                    type: array
+                  javaOpts:
+                    description: JVM options, one to an entry.
+                    items:
+                      type: string
+                    type: array
+                  lib:
+                    description: >-
+                      Folders whose files all join its folder and class path, like a workflow's
+                      `lib/`. A missing one is empty.
+                    items:
+                      type: string
+                    type: array
+                  mainClass:
+                    description: The class whose `main` method is called.
+                    type: string
+                  resources:
+                    description: "Its size. Three quarters of the memory are heap, and the pod adds 192Mi. Default: that of the session's master."
+                    properties:
+                      cpu:
+                        description: Cores to request. There is no CPU limit.
+                        title: quantity
+                        x-kubernetes-preserve-unknown-fields: true
+                      memory:
+                        description: Memory, such as `2Gi`.
+                        title: quantity
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                  tokens:
+                    description: >-
+                      A Hadoop token file, which appears at `HADOOP_TOKEN_FILE_LOCATION`. Needs the
+                      right to read that Secret.
+                    properties:
+                      key:
+                        description: The key within it.
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                required:
+                - mainClass
+                type: object
+              fail:
+                description: A step that only fails.
+                properties:
+                  message:
+                    description: What `status.message` then says.
+                    type: string
+                required:
+                - message
+                type: object
               files:
                 description: "Jars, files and archives for the master and every task: paths or Hadoop URIs, each with an optional `#name`. Jars join the class path, and a .zip, .tar, .tar.gz or .tgz is unpacked into a folder of that name."
                 items:
@@ -838,6 +958,44 @@ spec:
                 required:
                 - vertices
                 type: object
+              needs:
+                description: "Whether all of `dependsOn` must be met, or any one. Default: All."
+                enum:
+                - All
+                - Any
+                type: string
+              parameters:
+                additionalProperties:
+                  description: Has exactly one of its fields.
+                  properties:
+                    expression:
+                      description: CEL that gives a string, with the variables of `when`.
+                      type: string
+                    fromOutput:
+                      description: An output of another DAG, which this one then waits for.
+                      properties:
+                        dag:
+                          description: The TezDag.
+                          type: string
+                        key:
+                          description: The key in its `status.outputs`.
+                          type: string
+                      required:
+                      - dag
+                      - key
+                      type: object
+                    value:
+                      description: The value itself.
+                      title: setting
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                description: >-
+                  Values for `$(name)` in the work, its `files`, `config` and `prepare`. `$$(`
+                  stands for `$(` itself.
+                type: object
+              pass:
+                description: A step that only succeeds, to join the paths of a pipeline. Write `{}`.
+                type: object
               pendingTimeout:
                 description: "How long the DAG may wait for its first submit, and later for a worker to be scheduled. Default: no limit."
                 minLength: 2
@@ -870,16 +1028,41 @@ spec:
                       type: string
                   type: object
                 type: array
+              priority:
+                description: "Of the DAGs that wait for a session, one with a higher number goes first. None is interrupted. Default: 0."
+                format: int32
+                type: integer
               retries:
                 description: "How many more attempts a failed DAG gets, after 10s, 20s and so on, up to 5m. Default: 0."
                 format: int32
                 maximum: 1000.0
                 minimum: 0.0
                 type: integer
+              retryInterval:
+                description: The wait before each of those attempts, instead of one that grows.
+                minLength: 2
+                pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$
+                type: string
               revision:
                 description: "Raise it to run the DAG again, after the current run. Default: 1."
                 format: int64
                 type: integer
+              run:
+                description: Set by `kubectl tez run --run-id` on its copy of a pipeline.
+                properties:
+                  id:
+                    description: The run's id.
+                    type: string
+                  steps:
+                    description: >-
+                      The names that stand for this run's own copies, `NAME-ID`, wherever this DAG
+                      uses them.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - id
+                type: object
               session:
                 description: A session for this DAG alone, which ends with it. `{}` gives the defaults.
                 properties:
@@ -948,6 +1131,9 @@ spec:
                   image:
                     description: "The image of master and workers, built on the operator's own. Default: the operator's."
                     type: string
+                  logDirectory:
+                    description: "Keeps every DAG's logs and Tez's history below this path or Hadoop URI. Default: logs go with their pods."
+                    type: string
                   master:
                     description: The master pod.
                     properties:
@@ -981,6 +1167,9 @@ spec:
                     maximum: 10000.0
                     minimum: 0.0
                     type: integer
+                  queue:
+                    description: "The TezQueue to join, if any exists. Default: the namespace's only queue, or else the one named `default`."
+                    type: string
                   recovery:
                     description: "Lets a new master continue the DAG of a lost one, without redoing committed work. Default: off."
                     properties:
@@ -1130,13 +1319,51 @@ spec:
                     type: string
                 type: object
               sessionRef:
-                description: The session to run on. DAGs take their turn there in order of arrival.
+                description: >-
+                  The session to run on. DAGs take their turn there by `priority`, and then in
+                  order of arrival.
                 properties:
                   name:
                     description: The object's name.
                     type: string
                 required:
                 - name
+                type: object
+              sessionSelector:
+                description: >-
+                  Runs it on whichever session with these labels is free first, an awake one if
+                  it can.
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label.
+                          type: string
+                        operator:
+                          description: What must hold of it.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for `In` and `NotIn`.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that must all be there.
+                    type: object
                 type: object
               ttlAfterFinished:
                 description: >-
@@ -1145,12 +1372,19 @@ spec:
                 minLength: 2
                 pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$
                 type: string
+              when:
+                description: >-
+                  CEL over `dags['name']`, `parameters`, `revision` and `runId`. If it is false,
+                  the DAG is Skipped.
+                type: string
             type: object
             x-kubernetes-validations:
-            - message: set exactly one of graph and plan
-              rule: has(self.graph) != has(self.plan)
-            - message: set exactly one of sessionRef and session
-              rule: has(self.sessionRef) != has(self.session)
+            - message: set exactly one of graph, plan, driver, fail and pass
+              rule: "[has(self.graph), has(self.plan), has(self.driver), has(self.fail), has(self.pass)].exists_one(it, it)"
+            - message: set exactly one of sessionRef, sessionSelector and session
+              rule: >-
+                has(self.fail) || has(self.pass) || [has(self.sessionRef),
+                has(self.sessionSelector), has(self.session)].exists_one(it, it)
           status:
             default:
               observedGeneration: -1
@@ -1199,12 +1433,25 @@ spec:
               dagId:
                 description: Tez's id for the latest attempt.
                 type: string
+              deadline:
+                description: The deadline in force, after the queue's cap.
+                minLength: 2
+                pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$
+                type: string
               duration:
                 description: The time between those two.
                 type: string
               finishTime:
                 description: When it ended.
                 format: date-time
+                type: string
+              logTail:
+                description: The end of a driver's output, or of the failed task's.
+                type: string
+              logs:
+                description: >-
+                  The folder with all logs of the latest attempt, if the session has a
+                  `logDirectory`.
                 type: string
               message:
                 description: The same in a sentence. For a failed task, its vertex and exception.
@@ -1213,8 +1460,22 @@ spec:
                 description: The generation of the spec that this status is about.
                 format: int64
                 type: integer
+              outputs:
+                additionalProperties:
+                  type: string
+                description: What a driver with `captureOutput` wrote.
+                type: object
+              parameters:
+                additionalProperties:
+                  type: string
+                description: >-
+                  The values that its parameters got once its dependencies were met. Every
+                  attempt uses these.
+                type: object
               phase:
-                description: Pending while its session cannot take DAGs, and Queued while it waits its turn.
+                description: >-
+                  Pending while it waits for other DAGs or its session cannot take any, and
+                  Queued while it waits its turn.
                 enum:
                 - Pending
                 - Queued
@@ -1222,6 +1483,7 @@ spec:
                 - Succeeded
                 - Failed
                 - Killed
+                - Skipped
                 type: string
               progress:
                 description: Finished tasks out of all, such as `3/8`.
@@ -1257,11 +1519,14 @@ spec:
                     description: When the DAG's time is up.
                     format: date-time
                     type: string
+                  driver:
+                    description: The name of that pod, if it is a driver's.
+                    type: string
                   key:
                     description: The key by which the master knows this attempt.
                     type: string
                   masterUid:
-                    description: The UID of the only master pod that may run it.
+                    description: The UID of the only master or driver pod that may run it.
                     type: string
                   recovery:
                     description: Set if another master could continue it.
@@ -1302,6 +1567,7 @@ spec:
                         - Succeeded
                         - Failed
                         - Killed
+                        - Skipped
                         type: string
                       reason:
                         description: Why, in one word.

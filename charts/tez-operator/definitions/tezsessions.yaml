@@ -29,6 +29,9 @@ spec:
     - jsonPath: .status.clientDag.progress
       name: Tasks
       type: string
+    - jsonPath: .status.queue
+      name: Queue
+      type: string
     - jsonPath: .spec.client.owner
       name: Owner
       type: string
@@ -114,6 +117,9 @@ spec:
               image:
                 description: "The image of master and workers, built on the operator's own. Default: the operator's."
                 type: string
+              logDirectory:
+                description: "Keeps every DAG's logs and Tez's history below this path or Hadoop URI. Default: logs go with their pods."
+                type: string
               master:
                 description: The master pod.
                 properties:
@@ -147,6 +153,9 @@ spec:
                 maximum: 10000.0
                 minimum: 0.0
                 type: integer
+              queue:
+                description: "The TezQueue to join, if any exists. Default: the namespace's only queue, or else the one named `default`."
+                type: string
               recovery:
                 description: "Lets a new master continue the DAG of a lost one, without redoing committed work. Default: off."
                 properties:
@@ -411,6 +420,11 @@ spec:
               currentDag:
                 description: The DAG that is running.
                 type: string
+              dagDeadline:
+                description: The deadline in force for a DAG that sets none, after the queue's cap.
+                minLength: 2
+                pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$
+                type: string
               endTime:
                 description: When the master of `applicationId` ended, or was given up.
                 format: date-time
@@ -423,6 +437,11 @@ spec:
               idleSince:
                 description: Since when the master has had no DAG.
                 format: date-time
+                type: string
+              idleTimeout:
+                description: The idle timeout in force, after the queue's cap.
+                minLength: 2
+                pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$
                 type: string
               message:
                 description: The same in a sentence.
@@ -438,6 +457,9 @@ spec:
                 - READY
                 - RUNNING
                 - SHUTDOWN
+                type: string
+              queue:
+                description: The queue that it has joined.
                 type: string
               reason:
                 description: Why it stopped or what it waits for, in one word.
@@ -465,6 +487,7 @@ spec:
                       - Succeeded
                       - Failed
                       - Killed
+                      - Skipped
                       type: string
                     query:
                       description: A stock client's own id for it.
@@ -486,7 +509,7 @@ spec:
         title: TezSession
         type: object
         x-kubernetes-validations:
-        - message: a session's name labels its pods, so it has at most 63 characters
+        - message: this name labels pods, so it has at most 63 characters
           rule: self.metadata.name.size() <= 63
     served: true
     storage: true

@@ -27,3 +27,31 @@ metadata:
 spec:
   policyName: tez-operator-inline-session
   validationActions: [Deny]
+---
+# A driver's pod mounts that Secret, and its code can read it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tez-operator-driver-tokens
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [tez-operator.io], apiVersions: ["*"], resources: [tezdags], operations: [CREATE, UPDATE]}
+  matchConditions:
+    - name: changes-a-driver-with-tokens
+      expression: >-
+        has(object.spec.driver) && has(object.spec.driver.tokens) && (oldObject == null || object.spec != oldObject.spec)
+  validations:
+    - expression: >-
+        authorizer.group('').resource('secrets').namespace(request.namespace).name(object.spec.driver.tokens.name).check('get').allowed()
+      reason: Forbidden
+      message: spec.driver.tokens needs the right to get that Secret
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tez-operator-driver-tokens
+spec:
+  policyName: tez-operator-driver-tokens
+  validationActions: [Deny]

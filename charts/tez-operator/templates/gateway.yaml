@@ -4,10 +4,12 @@ kind: Service
 metadata:
   name: tez-operator
   namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "selector" . | nindent 4 }}
 spec:
   selector: {{- include "selector" . | nindent 4 }}
   ports:
     - {name: gateway, port: 443, targetPort: gateway}
+    - {name: metrics, port: 8080, targetPort: health}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

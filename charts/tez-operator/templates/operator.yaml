@@ -35,9 +35,20 @@ spec:
           command:
             - tez-operator
             - controller
-            - {{ print "--image=" (include "image" .) | quote }}
             - --certificate-lifetime={{ .Values.certificateLifetime }}
+            {{- range .Values.namespaces }}
+            - {{ print "--namespace=" . | quote }}
+            {{- end }}
+            {{- with .Values.capacity }}
+            - {{ print "--capacity=" (toJson .) | quote }}
+            {{- end }}
+            {{- with .Values.sessionDefaults }}
+            {{- /* Kubernetes would expand $(NAME). */}}
+            - {{ print "--session-defaults=" (toJson .) | replace "$" "$$" | quote }}
+            {{- end }}
           env:
+            - name: TEZ_OPERATOR_IMAGE
+              value: {{ include "image" . | quote }}
             - name: TEZ_OPERATOR_POD
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: RUST_LOG

@@ -4,15 +4,16 @@ metadata:
   name: tez-operator
   namespace: {{ .Release.Namespace | quote }}
 ---
+# What it does in each namespace that it serves.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: tez-operator
+  name: tez-operator-tenants
 rules:
   # It creates, ends and deletes the sessions of DAGs and of stock clients.
   - {apiGroups: [tez-operator.io], resources: [tezsessions], verbs: [get, list, watch, create, patch, delete]}
   # It patches a finalizer and an annotation, and deletes for ttlAfterFinished.
-  - {apiGroups: [tez-operator.io], resources: [tezdags], verbs: [list, watch, patch, delete]}
+  - {apiGroups: [tez-operator.io], resources: [tezdags], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [tez-operator.io], resources: [tezsessions/status, tezdags/status], verbs: [update]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   # A pod owns these three, so Kubernetes deletes them with it.
@@ -20,6 +21,16 @@ rules:
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tez-operator
+rules:
+  # Queues select namespaces by their labels.
+  - {apiGroups: [tez-operator.io], resources: [tezqueues], verbs: [list, watch]}
+  - {apiGroups: [tez-operator.io], resources: [tezqueues/status], verbs: [update]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   # The gateway asks who a stock client is, and what it may do.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
@@ -34,16 +45,20 @@ rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [tez-operator], verbs: [get, update]}
-{{- range list "ClusterRole" "Role" }}
+{{- $bindings := list (list "Role" "tez-operator" .Release.Namespace) (list "ClusterRole" "tez-operator" "") }}
+{{- range .Values.namespaces | default (list "") }}
+{{- $bindings = append $bindings (list "ClusterRole" "tez-operator-tenants" .) }}
+{{- end }}
+{{- range $bindings }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ . }}Binding
+kind: {{ if not (last .) }}Cluster{{ end }}RoleBinding
 metadata:
-  name: tez-operator
-  {{- if eq . "Role" }}
-  namespace: {{ $.Release.Namespace | quote }}
+  name: {{ index . 1 }}
+  {{- with last . }}
+  namespace: {{ quote . }}
   {{- end }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ . }}, name: tez-operator}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ first . }}, name: {{ index . 1 }}}
 subjects:
   - {kind: ServiceAccount, name: tez-operator, namespace: {{ $.Release.Namespace | quote }}}
 {{- end }}

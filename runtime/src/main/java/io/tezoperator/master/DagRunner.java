@@ -1,5 +1,6 @@
 package io.tezoperator.master;
 
+import io.tezoperator.logs.LogArchive;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.Outcome;
 import io.tezoperator.proto.Run;
@@ -23,6 +24,7 @@ import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicReference;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.StringUtils;
 import org.apache.tez.common.TezClassLoader;
@@ -44,7 +46,7 @@ final class DagRunner {
 
   record Parts(MasterConfig config, Configuration conf, Ledger ledger, TezMaster tez,
       WorkerPool pool, FileStore store, MasterClassPath classPath, RecoveryLog recovery,
-      AtomicReference<String> trouble) {}
+      AtomicReference<String> trouble, LogArchive archive) {}
 
   /** Follows one run, on the runner's thread. */
   interface Listener {
@@ -116,6 +118,12 @@ final class DagRunner {
     user.addCredentials(parts.tez().credentials);
     parts.trouble().set("");
     String thenStop = user.doAs((PrivilegedAction<String>) () -> run(request, run));
+    LOG.info("Run {} ended: {}", request.getKey(), run.getOutcome());
+    String unkept = run.getLogFolder().isEmpty() ? null : parts.archive().close();
+    if (unkept != null) {
+      run.clearLogFolder();
+      parts.trouble().set(unkept);
+    }
     try {
       FileSystem.closeAllForUGI(user);
       parts.store().clear();
@@ -124,7 +132,6 @@ final class DagRunner {
     }
     String diagnostics = Secrets.redact(run.getDiagnostics());
     run.setDiagnostics(diagnostics.substring(0, Math.min(diagnostics.length(), DIAGNOSTICS_LIMIT)));
-    LOG.info("Run {} ended: {}", request.getKey(), run.getOutcome());
     ledger.finish(withTrouble(run), thenStop);
     listener.ended(run.build());
   }
@@ -205,7 +212,15 @@ final class DagRunner {
   private String conclude(DAG dag, CompletableFuture<DAGState> ending, Run.Builder run)
       throws TezException, InterruptedException, ExecutionException {
     listener.started(dag);
+    if (parts.archive() != null) {
+      int master = parts.config().getAttempt();
+      run.setLogFolder(parts.config().getLogFolder() + "/" + dag.getID() + (master > 1 ? "-master-" + master : ""));
+      parts.archive().open(new Path(run.getLogFolder()), parts.conf());
+    }
     DAGState state = follow(dag, ending, run);
+    if (state == DAGState.FAILED) {
+      run.setLogTail(Secrets.redact(parts.pool().lastLines(Reports.lastToFail(dag))));
+    }
     if (state != DAGState.SUCCEEDED) {
       parts.pool().settle(state != DAGState.FAILED);
     }

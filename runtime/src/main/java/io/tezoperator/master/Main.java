@@ -3,6 +3,7 @@ package io.tezoperator.master;
 import com.google.protobuf.ByteString;
 import io.grpc.Server;
 import io.tezoperator.clients.ClientLaunch;
+import io.tezoperator.logs.LogArchive;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.SubmitRequest;
 import io.tezoperator.proto.TaskFile;
@@ -15,6 +16,7 @@ import io.tezoperator.seam.WorkerPool;
 import io.tezoperator.seam.WorkerService;
 import io.tezoperator.submit.FileStore;
 import io.tezoperator.submit.MasterClassPath;
+import io.tezoperator.submit.PathGuard;
 import io.tezoperator.submit.Refusal;
 import io.tezoperator.submit.Submission;
 import io.tezoperator.submit.TaskDefaults;
@@ -143,6 +145,11 @@ public final class Main {
     Credentials tokens = logIn(config, conf, launch);
     layOutHome();
     recovery = new RecoveryLog(config, conf);
+    LogArchive archive = null;
+    if (!config.getLogFolder().isEmpty()) {
+      new PathGuard(config).shared("logDirectory", new org.apache.hadoop.fs.Path(config.getLogFolder()), conf);
+      archive = LogArchive.install(home.resolve("spool"));
+    }
 
     ApplicationAttemptId attempt =
         ApplicationAttemptId.newInstance(ApplicationId.fromString(config.getApplicationId()), config.getAttempt());
@@ -156,7 +163,7 @@ public final class Main {
     String shuffle = conf.get(TezConfiguration.TEZ_AM_SHUFFLE_AUXILIARY_SERVICE_ID);
     Welcome welcome = Welcome.newBuilder().setShuffleSecret(ByteString.copyFrom(token.getPassword()))
         .setShuffleService(shuffle).setShufflePort(Launcher.SHUFFLE_PORT)
-        .setMemoryMb(config.getPool().getMemoryMb()).build();
+        .setMemoryMb(config.getPool().getMemoryMb()).setKeepsLogs(archive != null).build();
     AtomicReference<String> trouble = new AtomicReference<>("");
     WorkerPool pool = new WorkerPool(config.getPool(), welcome, changes::release, trouble::set);
     FileStore store = new FileStore(home.resolve("files"));
@@ -168,7 +175,7 @@ public final class Main {
 
     MasterClassPath classPath = new MasterClassPath(store, Path.of("").toAbsolutePath(), launch != null);
     DagRunner runner = new DagRunner(
-        new DagRunner.Parts(config, conf, ledger, tez, pool, store, classPath, recovery, trouble));
+        new DagRunner.Parts(config, conf, ledger, tez, pool, store, classPath, recovery, trouble, archive));
     desk = new ClientDesk(config, ledger, runner, attempt, allocator.clientKey(), launch != null
         && launch.isSingleDag());
     tez.serveClientsAt(desk);

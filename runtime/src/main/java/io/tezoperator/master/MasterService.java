@@ -15,6 +15,7 @@ import io.tezoperator.proto.Snapshot;
 import io.tezoperator.proto.StopRequest;
 import io.tezoperator.proto.SubmitRequest;
 import io.tezoperator.proto.WatchRequest;
+import io.tezoperator.proto.WorkerLimit;
 import io.tezoperator.seam.Allocator;
 import java.io.IOException;
 import java.security.GeneralSecurityException;
@@ -110,6 +111,12 @@ final class MasterService extends MasterGrpc.MasterImplBase {
   public void admit(AdmitRequest request, StreamObserver<ClientToken> reply) {
     reply.onNext(desk.admit(request));
     reply.onCompleted();
+  }
+
+  @Override
+  public void limitWorkers(WorkerLimit request, StreamObserver<Done> reply) {
+    allocator.limitWorkers(request.hasMost() ? request.getMost() : null);
+    done(reply);
   }
 
   @Override

@@ -4,11 +4,15 @@ import io.tezoperator.proto.Counter;
 import io.tezoperator.proto.Run;
 import io.tezoperator.proto.VertexProgress;
 import java.util.Comparator;
+import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.tez.common.counters.CounterGroup;
 import org.apache.tez.common.counters.LimitExceededException;
 import org.apache.tez.common.counters.TezCounter;
 import org.apache.tez.dag.api.client.Progress;
+import org.apache.tez.dag.api.oldrecords.TaskAttemptState;
+import org.apache.tez.dag.api.oldrecords.TaskState;
 import org.apache.tez.dag.app.dag.DAG;
+import org.apache.tez.dag.app.dag.TaskAttempt;
 import org.apache.tez.dag.app.dag.Vertex;
 import org.apache.tez.dag.app.dag.VertexState;
 import org.apache.tez.dag.app.dag.VertexTerminationCause;
@@ -25,6 +29,14 @@ final class Reports {
           .setTotal(tasks.getTotalTaskCount()).setSucceeded(tasks.getSucceededTaskCount())
           .setRunning(tasks.getRunningTaskCount()).setFailed(tasks.getFailedTaskCount()));
     });
+  }
+
+  /** The container of the last attempt of a task that has failed, or null. */
+  static ContainerId lastToFail(DAG dag) {
+    return dag.getVertices().values().stream().flatMap(vertex -> vertex.getTasks().values().stream())
+        .filter(task -> task.getState() == TaskState.FAILED).flatMap(task -> task.getAttempts().values().stream())
+        .filter(attempt -> attempt.getState() == TaskAttemptState.FAILED && attempt.getAssignedContainerID() != null)
+        .max(Comparator.comparing(TaskAttempt::getFinishTime)).map(TaskAttempt::getAssignedContainerID).orElse(null);
   }
 
   static void result(DAG dag, Run.Builder run) {

@@ -16,7 +16,7 @@ import org.apache.tez.common.TezUtils;
 import org.apache.tez.dag.api.records.DAGProtos.ConfigurationProto;
 
 /** The session's settings, layered. Site files and Secrets are read here, so the operator never sees them. */
-final class Settings {
+public final class Settings {
   /** Later ones win, as in Tez. */
   private static final List<String> SITE_FILES =
       List.of("core-site.xml", "hdfs-site.xml", "mapred-site.xml", "tez-site.xml");
@@ -24,7 +24,7 @@ final class Settings {
   private final Map<String, String> values = new TreeMap<>();
 
   /** The launch is null unless the session is a client's. */
-  Settings(MasterConfig config, ClientLaunch launch) throws IOException, Refusal {
+  public Settings(MasterConfig config, ClientLaunch launch) throws IOException, Refusal {
     values.putAll(config.getDefaultsMap());
     if (!config.getSiteFolder().isEmpty()) {
       readSiteFiles(config);
@@ -69,7 +69,14 @@ final class Settings {
     }
   }
 
-  Configuration configuration() {
+  /** Without Hadoop's defaults. */
+  public Configuration alone() {
+    Configuration conf = new Configuration(false);
+    values.forEach(conf::set);
+    return conf;
+  }
+
+  public Configuration configuration() {
     Configuration.addDefaultResource("mapred-default.xml");
     Configuration conf = new Configuration();
     values.forEach(conf::set);

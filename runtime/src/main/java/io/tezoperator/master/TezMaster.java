@@ -1,5 +1,6 @@
 package io.tezoperator.master;
 
+import io.tezoperator.seam.TaskPort;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
@@ -17,12 +18,13 @@ import org.apache.tez.dag.api.client.DAGClientServer;
 import org.apache.tez.dag.api.records.DAGProtos.AMPluginDescriptorProto;
 import org.apache.tez.dag.app.ClientPort;
 import org.apache.tez.dag.app.DAGAppMaster;
+import org.apache.tez.dag.app.TezDagVersionInfo;
 import org.apache.tez.dag.app.dag.DAGState;
 import org.apache.tez.dag.app.dag.event.DAGAppMasterEvent;
 import org.apache.tez.dag.app.dag.event.DAGAppMasterEventDAGFinished;
 import org.apache.tez.dag.app.rm.container.AMContainer;
+import org.apache.tez.dag.app.rm.container.AMContainerEvent;
 import org.apache.tez.dag.app.rm.container.AMContainerState;
-import org.apache.tez.dag.app.TezDagVersionInfo;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -120,6 +122,9 @@ final class TezMaster extends DAGAppMaster {
         super.register(type, (EventHandler<Event>) event -> {
           try {
             handler.handle(event);
+            if (event instanceof AMContainerEvent) {
+              TaskPort.announce();
+            }
           } catch (RuntimeException | Error e) {
             LOG.error("Tez could not handle {}", event, e);
             breakDown(org.apache.hadoop.util.StringUtils.stringifyException(e));

@@ -82,8 +82,18 @@ public final class Allocator {
     }
   }
 
+  /** Null lifts the limit. */
+  public void limitWorkers(Integer most) {
+    synchronized (pool) {
+      pool.workerLimit = most;
+      pool.drain();
+      pool.changed();
+    }
+  }
+
   public void describe(Snapshot.Builder snapshot) {
     synchronized (pool) {
+      Optional.ofNullable(pool.workerLimit).ifPresent(snapshot::setWorkerLimit);
       pool.workers.forEach(worker -> snapshot.addWorkers(worker.hello.getPod()));
       // Not the last heartbeat's, which knows nothing of a worker that has come since.
       snapshot.addAllDemand(unmetDemand());
@@ -114,6 +124,7 @@ public final class Allocator {
         pool.wait(IDLE_HEARTBEAT_MILLIS);
       }
       long now = System.currentTimeMillis();
+      pool.drain();
       List<Container> granted = grant();
       makeRoom(now);
       startSpares();
@@ -158,8 +169,8 @@ public final class Allocator {
       ResourceRequest ask = asks.get(priority);
       int memoryMb = memoryOf(ask);
       while (ask.getNumContainers() > 0) {
-        Optional<Jvm> jvm = Placement.spare(pool.workers, memoryMb).or(() -> Placement
-            .room(pool.workers, memoryMb, hints.getOrDefault(priority, Set.of()))
+        Optional<Jvm> jvm = Placement.spare(pool.open(), memoryMb).or(() -> Placement
+            .room(pool.open(), memoryMb, hints.getOrDefault(priority, Set.of()))
             .map(worker -> pool.reserve(worker, memoryMb)));
         if (jvm.isEmpty()) {
           return granted;
@@ -188,15 +199,15 @@ public final class Allocator {
       jvm.inTheWaySince = !inTheWay ? 0 : jvm.inTheWaySince == 0 ? now : jvm.inTheWaySince;
     });
     asks.values().stream().findFirst()
-        .filter(ask -> Placement.soonFitting(pool.workers, memoryOf(ask)) < ask.getNumContainers())
-        .flatMap(ask -> Placement.victim(pool.workers, memoryOf(ask),
+        .filter(ask -> Placement.soonFitting(pool.open(), memoryOf(ask)) < ask.getNumContainers())
+        .flatMap(ask -> Placement.victim(pool.open(), memoryOf(ask),
             jvm -> jvm.isSpare() || (jvm.inTheWaySince != 0 && now - jvm.inTheWaySince >= MATCH_MILLIS)))
         .ifPresent(jvm -> pool.stop(jvm, ContainerExitStatus.PREEMPTED));
   }
 
   private void startSpares() {
     while (spares.count() > 0) {
-      Optional<Worker> worker = Placement.room(pool.workers, spares.memoryMb(), Set.of());
+      Optional<Worker> worker = Placement.room(pool.open(), spares.memoryMb(), Set.of());
       if (worker.isEmpty()) {
         return;
       }
@@ -208,11 +219,11 @@ public final class Allocator {
   private List<Demand> unmetDemand() {
     List<Demand> unmet = new ArrayList<>();
     for (ResourceRequest ask : asks.values()) {
-      int count = ask.getNumContainers() - (unmet.isEmpty() ? Placement.soonFitting(pool.workers, memoryOf(ask)) : 0);
+      int count = ask.getNumContainers() - (unmet.isEmpty() ? Placement.soonFitting(pool.open(), memoryOf(ask)) : 0);
       unmet.add(demandFor(memoryOf(ask), count));
     }
     if (spares.count() > 0) {
-      unmet.add(demandFor(spares.memoryMb(), spares.count() - Placement.soonFitting(pool.workers, spares.memoryMb())));
+      unmet.add(demandFor(spares.memoryMb(), spares.count() - Placement.soonFitting(pool.open(), spares.memoryMb())));
     }
     unmet.removeIf(entry -> entry.getCount() <= 0);
     return unmet;

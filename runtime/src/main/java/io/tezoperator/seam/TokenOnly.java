@@ -1,11 +1,18 @@
 package io.tezoperator.seam;
 
 import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.util.concurrent.atomic.AtomicBoolean;
+import javax.net.SocketFactory;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.io.retry.RetryPolicy;
 import org.apache.hadoop.ipc.AlignmentContext;
+import org.apache.hadoop.ipc.ProtocolProxy;
 import org.apache.hadoop.ipc.RPC;
+import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.security.token.SecretManager;
 import org.apache.hadoop.security.token.TokenIdentifier;
+import org.apache.tez.common.TezTaskUmbilicalProtocol;
 
 /** RPC engines whose servers refuse callers without a token. Tez's own would take anyone's word. */
 @SuppressWarnings("deprecation") // Tez's two protocols use these engines.
@@ -35,8 +42,18 @@ public final class TokenOnly {
     public RPC.Server getServer(Class<?> protocol, Object instance, String address, int port, int handlers,
         int readers, int queue, boolean verbose, Configuration conf, SecretManager<? extends TokenIdentifier> secrets,
         String portRange, AlignmentContext alignment) throws IOException {
-      return super.getServer(protocol, instance, address, port, handlers, readers, queue, verbose,
-          requireToken(conf), secrets, portRange, alignment);
+      return super.getServer(protocol, new TaskPort.InMaster((TezTaskUmbilicalProtocol) instance, handlers), address,
+          port, handlers, readers, queue, verbose, requireToken(conf), secrets, portRange, alignment);
+    }
+
+    @Override
+    public <T> ProtocolProxy<T> getProxy(Class<T> protocol, long version, InetSocketAddress address,
+        UserGroupInformation user, Configuration conf, SocketFactory sockets, int timeout, RetryPolicy retries,
+        AtomicBoolean fallback, AlignmentContext alignment) throws IOException {
+      Object tez =
+          super.getProxy(protocol, version, address, user, conf, sockets, timeout, retries, fallback, alignment)
+              .getProxy();
+      return new ProtocolProxy<>(protocol, protocol.cast(new TaskPort.InTask((TezTaskUmbilicalProtocol) tez)), false);
     }
   }
 }

@@ -15,6 +15,10 @@ final class Worker {
   final Map<Long, Jvm> jvms = new LinkedHashMap<>();
   /** Whether it may hold shuffle data of the running DAG. */
   boolean holdsData;
+  /** Whether it is to leave once its tasks have ended. */
+  boolean draining;
+  /** Whether output of the last DAG may still be on its way. */
+  boolean unflushed;
   long lastUsedMillis = System.currentTimeMillis();
 
   private final StreamObserver<WorkerCommand> commands;

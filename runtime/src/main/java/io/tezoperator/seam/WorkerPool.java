@@ -11,7 +11,9 @@ import io.tezoperator.proto.Welcome;
 import io.tezoperator.proto.WorkerCommand;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -28,7 +30,12 @@ import org.slf4j.LoggerFactory;
 public final class WorkerPool {
   private static final Logger LOG = LoggerFactory.getLogger(WorkerPool.class);
 
+  private static final int KEPT_TAILS = 100;
+  private static final long FLUSH_MILLIS = 5_000;
+
   final Pool limits;
+  /** Set while the session's queue wants workers back. */
+  Integer workerLimit;
   final List<Worker> workers = new ArrayList<>();
   private final Welcome welcome;
   private final Runnable onChange;
@@ -36,6 +43,8 @@ public final class WorkerPool {
   private final Map<ContainerId, Jvm> containers = new HashMap<>();
   private final List<ContainerStatus> completed = new ArrayList<>();
   private final List<NodeId> lost = new ArrayList<>();
+  /** The last lines of the running DAG's JVMs that have ended, the latest last. */
+  private final Map<ContainerId, String> tails = new LinkedHashMap<>();
   private int workerSerial;
   private long jvmSerial;
   private boolean dagRunning;
@@ -66,7 +75,8 @@ public final class WorkerPool {
     if (!workers.remove(worker)) {
       return;
     }
-    String message = "worker " + worker.hello.getPod() + " was lost";
+    String message =
+        "worker " + worker.hello.getPod() + (worker.draining ? " was given back to the queue" : " was lost");
     LOG.info("Worker {} detached", worker.hello.getPod());
     List.copyOf(worker.jvms.values()).forEach(jvm -> forget(jvm, ContainerExitStatus.PREEMPTED, message));
     if (worker.holdsData) {
@@ -83,6 +93,10 @@ public final class WorkerPool {
     }
     if (!jvm.isStopping() && exit.getCode() != 0) {
       onTrouble.accept("a task JVM on " + worker.hello.getPod() + " ended: " + exit.getDiagnostics());
+    }
+    tails.put(jvm.container, exit.getLogTail());
+    if (tails.size() > KEPT_TAILS) {
+      tails.remove(tails.keySet().iterator().next());
     }
     forget(jvm, jvm.isStopping() ? jvm.stopStatus : exit.getCode(), exit.getDiagnostics());
     changed();
@@ -187,15 +201,73 @@ public final class WorkerPool {
     }
   }
 
-  public synchronized void dagEnded(int number) {
+  /** Of a JVM whose task has failed, which Tez would stop in any case. Empty if they are not known. */
+  public synchronized String lastLines(ContainerId container) throws InterruptedException {
+    stop(container, ContainerExitStatus.KILLED_BY_APPMASTER);
+    while (containers.containsKey(container)) {
+      wait();
+    }
+    return container == null ? "" : tails.getOrDefault(container, "");
+  }
+
+  synchronized void flushed(Worker worker) {
+    worker.unflushed = false;
+    notifyAll();
+  }
+
+  /** If logs are kept, returns once the workers have sent the last of them. */
+  public synchronized void dagEnded(int number) throws InterruptedException {
     dagRunning = false;
+    tails.clear();
     for (Worker worker : workers) {
+      worker.unflushed = welcome.getKeepsLogs();
       worker.send(WorkerCommand.newBuilder().setDagEnded(number));
       if (worker.holdsData) {
         worker.holdsData = false;
         worker.lastUsedMillis = System.currentTimeMillis();
       }
     }
+    long end = System.currentTimeMillis() + FLUSH_MILLIS;
+    while (workers.stream().anyMatch(worker -> worker.unflushed) && System.currentTimeMillis() < end) {
+      wait(FLUSH_MILLIS);
+    }
+  }
+
+  /** Those that may be given new JVMs. */
+  List<Worker> open() {
+    return workers.stream().filter(worker -> !worker.draining).toList();
+  }
+
+  /** Picks the workers above the limit, those with least to lose first, and sends each away once it has no JVM. */
+  void drain() {
+    List<Worker> order = new ArrayList<>(workers);
+    order.sort(Comparator.comparing((Worker it) -> !it.draining).thenComparing(it -> it.holdsData)
+        .thenComparing(it -> it.jvms.size()).thenComparing(it -> -it.node.getPort()));
+    int surplus = workerLimit == null ? 0 : workers.size() - workerLimit;
+    for (Worker worker : order) {
+      boolean drains = surplus-- > 0;
+      if (drains && !worker.draining) {
+        TaskPort.announce();
+      }
+      worker.draining = drains;
+      if (drains) {
+        worker.jvms.values().stream().filter(Jvm::isSpare).toList()
+            .forEach(it -> stop(it, ContainerExitStatus.ABORTED));
+      }
+      if (drains && worker.jvms.isEmpty()) {
+        worker.dismiss();
+        detach(worker);
+      }
+    }
+  }
+
+  /** Stops a JVM that has no task, if its worker is draining. Returns whether it is. */
+  synchronized boolean drains(ContainerId container) {
+    Jvm jvm = containers.get(container);
+    if (jvm != null && jvm.worker.draining) {
+      stop(jvm, ContainerExitStatus.PREEMPTED);
+    }
+    return jvm != null && (jvm.worker.draining || jvm.isStopping());
   }
 
   boolean isDagRunning() {

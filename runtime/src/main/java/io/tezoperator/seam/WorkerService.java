@@ -4,6 +4,7 @@ import com.google.protobuf.UnsafeByteOperations;
 import io.grpc.Status;
 import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.StreamObserver;
+import io.tezoperator.logs.LogArchive;
 import io.tezoperator.proto.Chunk;
 import io.tezoperator.proto.FetchRequest;
 import io.tezoperator.proto.Protocol;
@@ -37,7 +38,11 @@ public final class WorkerService extends WorkersGrpc.WorkersImplBase {
       @Override
       public void onNext(WorkerEvent event) {
         if (worker != null) {
-          pool.exited(worker, event.getExited());
+          switch (event.getEventCase()) {
+            case OUTPUT -> LogArchive.append("worker-" + worker.node.getPort() + ".log", event.getOutput());
+            case FLUSHED -> pool.flushed(worker);
+            default -> pool.exited(worker, event.getExited());
+          }
         } else if (event.getHello().getProtocol() == Protocol.PROTOCOL_CURRENT_VALUE) {
           worker = pool.attach(event.getHello(), commands);
         } else {

@@ -1,5 +1,6 @@
 package io.tezoperator.task;
 
+import io.tezoperator.logs.LogArchive;
 import java.io.FilterWriter;
 import java.io.IOException;
 import org.apache.tez.common.TezContainerLogAppender;
@@ -13,6 +14,7 @@ public final class ConsoleLog extends TezContainerLogAppender {
         @Override
         public void write(String text) throws IOException {
           out.write(Secrets.redact(text));
+          LogArchive.append("master.log", text);
         }
       });
     }

@@ -72,6 +72,7 @@ public final class Applications {
         .put("name", application.getApplicationName())
         .put("user", UserGroupInformation.getCurrentUser().getShortUserName())
         .put("template", conf.getTrimmed("tez.operator.template"))
+        .put("queue", application.getQueue())
         .put("memoryMb", application.getResource().getMemorySize())
         .put("cores", application.getResource().getVirtualCores())
         .put("idleTimeoutSecs", conf.getInt(TezConfiguration.TEZ_SESSION_AM_DAG_SUBMIT_TIMEOUT_SECS,
@@ -108,6 +109,11 @@ public final class Applications {
     if (!leases.containsKey(id) && isCalledBy("org.apache.tez.client.TezClient", "getClient")) {
       hold(id, false);
     }
+    Lease lease = leases.get(id);
+    ApplicationReport known = lease == null ? null : lease.confirmed();
+    if (known != null) {
+      return GetApplicationReportResponse.newInstance(known);
+    }
     JsonNode reply = ask(id);
     // Tez would take the application's final status for that of whichever DAG it was asked about.
     if (reply.path("mixed").asBoolean()
@@ -115,7 +121,11 @@ public final class Applications {
       throw new YarnException("the outcome of this DAG can no longer be told: " + id + " has ended, and some of its "
           + "DAGs succeeded while others did not. " + reply.path("diagnostics").asText());
     }
-    return GetApplicationReportResponse.newInstance(reportOf(id, reply));
+    ApplicationReport report = reportOf(id, reply);
+    if (lease != null) {
+      lease.learn(report);
+    }
+    return GetApplicationReportResponse.newInstance(report);
   }
 
   public KillApplicationResponse forceKillApplication(KillApplicationRequest request)
@@ -157,7 +167,7 @@ public final class Applications {
     report.setApplicationType(TezConstants.TEZ_APPLICATION_TYPE);
     report.setName(reply.path("name").asText());
     report.setUser(reply.path("user").asText());
-    report.setQueue("default");
+    report.setQueue(reply.path("queue").asText("default"));
     report.setTrackingUrl("kubectl tez status " + reply.path("session").asText());
     report.setYarnApplicationState(YarnApplicationState.valueOf(reply.path("state").asText()));
     report.setFinalApplicationStatus(FinalApplicationStatus.valueOf(reply.path("finalStatus").asText()));

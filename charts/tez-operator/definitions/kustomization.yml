@@ -1,0 +1,1 @@
+resources: [tezsessions.yaml, tezdags.yaml, tezqueues.yaml]

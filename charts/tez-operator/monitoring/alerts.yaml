@@ -1,0 +1,27 @@
+groups:
+  - name: tez-operator
+    rules:
+      - alert: TezOperatorDown
+        expr: absent(tez_reconcile_errors_total)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No operator replica can be scraped. Running DAGs go on, but none starts and no worker is added.
+      - alert: TezOperatorFailing
+        expr: sum(rate(tez_reconcile_errors_total[5m])) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The operator's actions keep failing. Its log names the sessions and the cause.
+      - alert: TezQueueFull
+        expr: sum by (queue) (tez_queue_memory_bytes{kind="backlog"}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: Work has waited for room in this queue for an hour. `kubectl tez top -A` shows who has it.
+      - alert: TezDagsFailing
+        expr: sum(increase(tez_dags_finished_total{phase="Failed"}[1h])) / sum(increase(tez_dags_finished_total[1h])) > 0.5
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: More than half of the last hour's DAGs failed. `kubectl get tezdags -A -o wide` says why.

@@ -1,0 +1,318 @@
+# Generated from the chart by `make generate`.
+{apiVersion: v1, kind: Namespace, metadata: {name: tez-operator}}
+---
+# Source: tez-operator/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: tez-operator
+  namespace: "tez-operator"
+---
+# Source: tez-operator/templates/rbac.yaml
+# What it does in each namespace that it serves.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tez-operator-tenants
+rules:
+  # It creates, ends and deletes the sessions of DAGs and of stock clients.
+  - {apiGroups: [tez-operator.io], resources: [tezsessions], verbs: [get, list, watch, create, patch, delete]}
+  # It patches a finalizer and an annotation, and deletes for ttlAfterFinished.
+  - {apiGroups: [tez-operator.io], resources: [tezdags], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [tez-operator.io], resources: [tezsessions/status, tezdags/status], verbs: [update]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
+  # A pod owns these three, so Kubernetes deletes them with it.
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+---
+# Source: tez-operator/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tez-operator
+rules:
+  # Queues select namespaces by their labels.
+  - {apiGroups: [tez-operator.io], resources: [tezqueues], verbs: [list, watch]}
+  - {apiGroups: [tez-operator.io], resources: [tezqueues/status], verbs: [update]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+  # The gateway asks who a stock client is, and what it may do.
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+---
+# Source: tez-operator/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tez-operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tez-operator}
+subjects:
+  - {kind: ServiceAccount, name: tez-operator, namespace: "tez-operator"}
+---
+# Source: tez-operator/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tez-operator-tenants
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tez-operator-tenants}
+subjects:
+  - {kind: ServiceAccount, name: tez-operator, namespace: "tez-operator"}
+---
+# Source: tez-operator/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tez-operator
+  namespace: "tez-operator"
+rules:
+  - {apiGroups: [""], resources: [secrets], resourceNames: [tez-operator-authority], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [tez-operator], verbs: [get, update]}
+---
+# Source: tez-operator/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tez-operator
+  namespace: "tez-operator"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tez-operator}
+subjects:
+  - {kind: ServiceAccount, name: tez-operator, namespace: "tez-operator"}
+---
+# Source: tez-operator/templates/operator.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: tez-operator
+  namespace: "tez-operator"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: tez-operator
+      app.kubernetes.io/instance: "tez-operator"
+---
+# Source: tez-operator/templates/operator.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: tez-operator
+  namespace: "tez-operator"
+  labels:
+    app.kubernetes.io/name: tez-operator
+    app.kubernetes.io/instance: "tez-operator"
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: tez-operator
+      app.kubernetes.io/instance: "tez-operator"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: tez-operator
+        app.kubernetes.io/instance: "tez-operator"
+      annotations: {}
+    spec:
+      serviceAccountName: tez-operator
+      enableServiceLinks: false
+      imagePullSecrets: []
+      nodeSelector: {}
+      tolerations: []
+      priorityClassName: ""
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: tez-operator
+              app.kubernetes.io/instance: "tez-operator"
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: operator
+          image: "tez-operator:0.1.0"
+          command:
+            - tez-operator
+            - controller
+            - --certificate-lifetime=2160h
+          env:
+            - name: TEZ_OPERATOR_IMAGE
+              value: "tez-operator:0.1.0"
+            - name: TEZ_OPERATOR_POD
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: RUST_LOG
+              value: warn,tez_operator=info
+          ports:
+            - {name: health, containerPort: 8080}
+            - {name: gateway, containerPort: 8443}
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          resources: {"limits":{"memory":"512Mi"},"requests":{"cpu":"50m","memory":"64Mi"}}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+---
+# Source: tez-operator/templates/gateway.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tez-client
+rules:
+  - {apiGroups: [tez-operator.io], resources: [tezsessions/client], verbs: [create]}
+---
+# Source: tez-operator/templates/gateway.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tez-operator-trust
+  namespace: "tez-operator"
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [tez-operator-trust], verbs: [get]}
+---
+# Source: tez-operator/templates/gateway.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tez-operator-trust
+  namespace: "tez-operator"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tez-operator-trust}
+subjects:
+  - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}
+---
+# Source: tez-operator/templates/gateway.yaml
+# What stock clients need: an address, whom to trust, and a role to be bound to.
+apiVersion: v1
+kind: Service
+metadata:
+  name: tez-operator
+  namespace: "tez-operator"
+  labels:
+    app.kubernetes.io/name: tez-operator
+    app.kubernetes.io/instance: "tez-operator"
+spec:
+  selector:
+    app.kubernetes.io/name: tez-operator
+    app.kubernetes.io/instance: "tez-operator"
+  ports:
+    - {name: gateway, port: 443, targetPort: gateway}
+    - {name: metrics, port: 8080, targetPort: health}
+---
+# Source: tez-operator/templates/admission.yaml
+# A session chooses its pods' image, volumes and service account. Without this, so could anyone who may create a DAG.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tez-operator-inline-session
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [tez-operator.io], apiVersions: ["*"], resources: [tezdags], operations: [CREATE, UPDATE]}
+  matchConditions:
+    # Only a change counts, or cancelling such a DAG would need the right too.
+    - name: brings-a-new-session
+      expression: >-
+        has(object.spec.session) &&
+        (oldObject == null || !has(oldObject.spec.session) || object.spec.session != oldObject.spec.session)
+  validations:
+    - expression: >-
+        authorizer.group('tez-operator.io').resource('tezsessions').namespace(request.namespace).check('create').allowed()
+      reason: Forbidden
+      message: spec.session needs the right to create a TezSession in this namespace; use sessionRef instead
+---
+# Source: tez-operator/templates/admission.yaml
+# A driver's pod mounts that Secret, and its code can read it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tez-operator-driver-tokens
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [tez-operator.io], apiVersions: ["*"], resources: [tezdags], operations: [CREATE, UPDATE]}
+  matchConditions:
+    - name: changes-a-driver-with-tokens
+      expression: >-
+        has(object.spec.driver) && has(object.spec.driver.tokens) && (oldObject == null || object.spec != oldObject.spec)
+  validations:
+    - expression: >-
+        authorizer.group('').resource('secrets').namespace(request.namespace).name(object.spec.driver.tokens.name).check('get').allowed()
+      reason: Forbidden
+      message: spec.driver.tokens needs the right to get that Secret
+---
+# Source: tez-operator/templates/admission.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tez-operator-inline-session
+spec:
+  policyName: tez-operator-inline-session
+  validationActions: [Deny]
+---
+# Source: tez-operator/templates/admission.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tez-operator-driver-tokens
+spec:
+  policyName: tez-operator-driver-tokens
+  validationActions: [Deny]
+---
+# Source: tez-operator/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tez-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - {apiGroups: [tez-operator.io], resources: [tezsessions, tezdags], verbs: ["create","update","patch","delete","deletecollection"]}
+---
+# Source: tez-operator/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tez-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - {apiGroups: [tez-operator.io], resources: [tezsessions, tezdags], verbs: ["get","list","watch"]}
+---
+# Source: tez-operator/templates/user-roles.yaml
+# Tenants must be able to see which queues there are, and how full.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tez-queue-view
+rules:
+  - {apiGroups: [tez-operator.io], resources: [tezqueues], verbs: [get, list, watch]}
+---
+# Source: tez-operator/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tez-queue-view
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tez-queue-view}
+subjects:
+  - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}
+---
+# Source: tez-operator/templates/user-roles.yaml
+# These join Kubernetes' own view and edit roles. Whoever has edit can already create pods.

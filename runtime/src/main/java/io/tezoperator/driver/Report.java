@@ -1,0 +1,150 @@
+package io.tezoperator.driver;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.tezoperator.logs.LogArchive;
+import io.tezoperator.task.Secrets;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.InputStreamReader;
+import java.io.PrintStream;
+import java.io.Reader;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Properties;
+
+/** How a driver ended, within what Kubernetes keeps of a termination log. The first failure stands. */
+final class Report {
+  private static final int LIMIT = 4096;
+  private static final int OUTPUT_LIMIT = 3500;
+  private static final int MESSAGE_LIMIT = 2000;
+  private static final int LONGEST_LINE = 64 << 10;
+
+  private final ObjectNode json = new ObjectMapper().createObjectNode();
+  private final StringBuilder tail = new StringBuilder();
+  private boolean decided;
+
+  synchronized void fail(String reason, String message) {
+    if (!decided) {
+      String safe = Secrets.redact("" + message);
+      json.put("reason", reason).put("message", safe.substring(0, Math.min(safe.length(), MESSAGE_LIMIT)));
+    }
+    decided = true;
+  }
+
+  /** For a fault that was found before anything was touched. */
+  synchronized void refuse(String reason, String message) {
+    json.put("refused", !decided);
+    fail(reason, message);
+  }
+
+  synchronized boolean hasFailed() {
+    return json.has("reason");
+  }
+
+  synchronized void logs(String folder) {
+    json.put("logs", folder);
+  }
+
+  synchronized void keptLogs(String trouble) {
+    if (trouble != null) {
+      json.remove("logs");
+      note("tez-operator: " + trouble + "\n", System.err);
+    }
+  }
+
+  /** `outputs` is null unless they are captured. */
+  synchronized void ended(int code, Path error, Path outputs) throws IOException {
+    if (code != 0 && Files.exists(error)) {
+      try (InputStream trace = Files.newInputStream(error)) {
+        fail("DriverException", abridged(new String(trace.readNBytes(1 << 20), StandardCharsets.UTF_8)));
+      }
+    } else if (code != 0) {
+      boolean outOfMemory = code == 137 || tail.indexOf("Terminating due to java.lang.OutOfMemoryError") >= 0;
+      fail("DriverFailed", "it ended with exit code " + code + (outOfMemory ? ", most likely for its memory" : ""));
+    } else if (outputs != null && !decided) {
+      capture(outputs);
+    }
+    decided = true;
+  }
+
+  /** Each exception with its first frame. */
+  private static String abridged(String trace) {
+    return trace.replaceAll("(?m)^(\t.*\n)(?:\t.*\n)++", "$1");
+  }
+
+  private void capture(Path file) throws IOException {
+    Properties properties = new Properties();
+    try (InputStream content = Files.exists(file) ? Files.newInputStream(file) : InputStream.nullInputStream()) {
+      if (Files.exists(file) && Files.size(file) > 1 << 20) {
+        fail("OutputTooLarge", "its output file has " + Files.size(file) + " bytes; the limit is " + OUTPUT_LIMIT);
+        return;
+      }
+      // As Oozie reads it. A file from Properties.store(OutputStream) is plain ASCII.
+      properties.load(new InputStreamReader(content, StandardCharsets.UTF_8.newDecoder()));
+    } catch (IllegalArgumentException | IOException e) {
+      fail("OutputInvalid", "its output is not a properties file in ASCII or UTF-8: " + e);
+      return;
+    }
+    ObjectNode outputs = json.objectNode();
+    properties.stringPropertyNames().forEach(name -> outputs.put(name, properties.getProperty(name)));
+    int size = outputs.toString().getBytes(StandardCharsets.UTF_8).length;
+    if (size > OUTPUT_LIMIT) {
+      fail("OutputTooLarge", "its outputs have " + size + " bytes as JSON; the limit is " + OUTPUT_LIMIT);
+    } else if (!Secrets.redact(properties.toString()).equals(properties.toString())) {
+      fail("OutputInvalid", "an output holds a value from secretConfig, which status must not show");
+    } else {
+      json.set("outputs", outputs);
+    }
+  }
+
+  /** Passes the program's output on, line by line. */
+  Thread pump(InputStream from, PrintStream to) {
+    Thread thread = new Thread(() -> {
+      StringBuilder line = new StringBuilder();
+      try (Reader text = new BufferedReader(new InputStreamReader(from, StandardCharsets.UTF_8))) {
+        for (int next = text.read(); next >= 0; next = text.read()) {
+          if (line.append((char) next).length() >= LONGEST_LINE || next == '\n') {
+            note(line.toString(), to);
+            line.setLength(0);
+          }
+        }
+      } catch (IOException e) {
+        line.append(e);
+      }
+      note(line.isEmpty() ? "" : line + "\n", to);
+    });
+    thread.start();
+    return thread;
+  }
+
+  private void note(String line, PrintStream to) {
+    String safe = Secrets.redact(line);
+    to.print(safe);
+    LogArchive.append("driver.log", safe);
+    synchronized (this) {
+      tail.append(safe).delete(0, Math.max(0, tail.length() - LIMIT));
+    }
+  }
+
+  /** The end of its output gets what room is left. */
+  synchronized void write(Path file) throws IOException {
+    String log = tail.toString();
+    while (bytes(json.put("log", log)).length > LIMIT) {
+      if (!log.isEmpty()) {
+        log = log.substring(Math.min(log.length(), Math.max(100, log.indexOf('\n') + 1)));
+      } else if (json.path("message").asText().length() > 100) {
+        json.put("message", json.path("message").asText().substring(0, json.path("message").asText().length() / 2));
+      } else if (json.remove("logs") == null) {
+        break;
+      }
+    }
+    Files.write(file, bytes(json));
+  }
+
+  private static byte[] bytes(ObjectNode report) {
+    return ("Driver: " + report).getBytes(StandardCharsets.UTF_8);
+  }
+}

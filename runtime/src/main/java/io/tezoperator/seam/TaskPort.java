@@ -1,0 +1,124 @@
+package io.tezoperator.seam;
+
+import java.io.Closeable;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.util.concurrent.Semaphore;
+import org.apache.hadoop.ipc.ProtocolSignature;
+import org.apache.hadoop.ipc.RPC;
+import org.apache.hadoop.yarn.api.records.ContainerId;
+import org.apache.tez.common.ContainerContext;
+import org.apache.tez.common.ContainerTask;
+import org.apache.tez.common.TezTaskUmbilicalProtocol;
+import org.apache.tez.dag.api.TezException;
+import org.apache.tez.dag.records.TezTaskAttemptID;
+import org.apache.tez.runtime.api.impl.TezHeartbeatRequest;
+import org.apache.tez.runtime.api.impl.TezHeartbeatResponse;
+
+/** Tez's protocol between a task JVM and its master. Each end passes every call on, and adds to `getTask`. */
+public abstract class TaskPort implements TezTaskUmbilicalProtocol {
+  private static final Object NEWS = new Object();
+  private static long newsCount;
+
+  final TezTaskUmbilicalProtocol tez;
+
+  TaskPort(TezTaskUmbilicalProtocol tez) {
+    this.tez = tez;
+  }
+
+  /** Wakes the JVMs that wait, since one of them may have been given a task. */
+  public static void announce() {
+    synchronized (NEWS) {
+      newsCount++;
+      NEWS.notifyAll();
+    }
+  }
+
+  /** Answers the moment that there is a task, where Tez would have each JVM ask again and again. */
+  static final class InMaster extends TaskPort {
+    private static final long HOLD_MILLIS = 5_000;
+
+    /** The other handlers stay free for heartbeats. */
+    private final Semaphore holders;
+
+    InMaster(TezTaskUmbilicalProtocol tez, int handlers) {
+      super(tez);
+      holders = new Semaphore(handlers / 2);
+    }
+
+    @Override
+    public ContainerTask getTask(ContainerContext jvm) throws IOException {
+      boolean holds = holders.tryAcquire();
+      long end = System.currentTimeMillis() + (holds ? HOLD_MILLIS : 0);
+      try {
+        // A JVM that asks has no task, so this is when one on a draining worker can go.
+        for (long seen =
+            awaitNews(-1, 0); !InProcessYarn.pool().drains(ContainerId.fromString(jvm.getContainerIdentifier()));) {
+          ContainerTask task = tez.getTask(jvm);
+          if (task != null || System.currentTimeMillis() >= end) {
+            return task;
+          }
+          seen = awaitNews(seen, end);
+        }
+        return null;
+      } finally {
+        holders.release(holds ? 1 : 0);
+      }
+    }
+
+    private static long awaitNews(long seen, long end) throws InterruptedIOException {
+      synchronized (NEWS) {
+        try {
+          if (newsCount == seen) {
+            NEWS.wait(Math.max(1, end - System.currentTimeMillis()));
+          }
+        } catch (InterruptedException e) {
+          Thread.currentThread().interrupt();
+          throw new InterruptedIOException();
+        }
+        return newsCount;
+      }
+    }
+  }
+
+  /** Tells the worker's agent whose output follows. */
+  static final class InTask extends TaskPort implements Closeable {
+    InTask(TezTaskUmbilicalProtocol tez) {
+      super(tez);
+    }
+
+    @Override
+    public ContainerTask getTask(ContainerContext jvm) throws IOException {
+      ContainerTask task = tez.getTask(jvm);
+      if (task != null && task.getTaskSpec() != null) {
+        System.err.println("tez-operator: a task of vertex " + task.getTaskSpec().getVertexName());
+      }
+      return task;
+    }
+
+    @Override
+    public void close() {
+      RPC.stopProxy(tez);
+    }
+  }
+
+  @Override
+  public boolean canCommit(TezTaskAttemptID attempt) throws IOException {
+    return tez.canCommit(attempt);
+  }
+
+  @Override
+  public TezHeartbeatResponse heartbeat(TezHeartbeatRequest request) throws IOException, TezException {
+    return tez.heartbeat(request);
+  }
+
+  @Override
+  public long getProtocolVersion(String protocol, long version) throws IOException {
+    return tez.getProtocolVersion(protocol, version);
+  }
+
+  @Override
+  public ProtocolSignature getProtocolSignature(String protocol, long version, int methods) throws IOException {
+    return tez.getProtocolSignature(protocol, version, methods);
+  }
+}

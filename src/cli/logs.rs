@@ -1,0 +1,116 @@
+//! `kubectl tez logs`. A session runs one DAG at a time, so a DAG's lines are those from its start to its end.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api, ResourceExt,
+    api::{DynamicObject, ListParams, LogParams},
+};
+
+use super::{
+    describe::printable,
+    remote::{Target, status_of},
+    say,
+};
+use crate::{
+    api::{DagStatus, TezDag},
+    cluster::{timely, untyped},
+    pods::{self, ROLE_LABEL, SESSION_LABEL},
+    rules::PodState,
+};
+
+struct Reader<'a> {
+    pods: Api<Pod>,
+    vertex: Option<&'a str>,
+    /// The time of the last line read of each pod, by UID.
+    read: BTreeMap<String, Timestamp>,
+}
+
+pub async fn show(target: &Target, follow: bool, vertex: Option<&str>) -> Result<()> {
+    let (client, mut dag) = target.dag().await?;
+    let (name, namespace) = (dag.name_any(), dag.namespace().unwrap_or_default());
+    let mut reader = Reader { pods: Api::namespaced(client.clone(), &namespace), vertex, read: BTreeMap::new() };
+    let status = loop {
+        let status = status_of(&dag)?;
+        let names = || status.vertices.iter().map(|vertex| vertex.name.as_str());
+        if let Some(vertex) =
+            vertex.filter(|vertex| (1..250).contains(&names().count()) && names().all(|name| name != *vertex))
+        {
+            anyhow::bail!("{name} has no vertex `{vertex}`{}", crate::api::nearest(vertex, names()));
+        }
+        reader.show_new_lines(&dag, &status).await?;
+        if !follow || status.is_finished() {
+            break status;
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        dag = timely(untyped::<TezDag>(&client, &namespace).get(&name)).await?;
+    };
+    ensure!(
+        status.start_time.is_some() || !reader.read.is_empty(),
+        "{name} has not started: {}",
+        status.message.unwrap_or_default()
+    );
+    let has_only_master = reader.read.len() == 1 && dag.data["spec"]["driver"].is_null();
+    if status.is_finished() && (reader.read.is_empty() || has_only_master) {
+        let kept = status
+            .logs
+            .map_or("a session's logDirectory would keep them".into(), |folder| format!("they are all in {folder}"));
+        eprintln!("The pods that ran {name} have gone. Of their logs, {}.", printable(&kept));
+        status.log_tail.iter().for_each(|tail| say(format_args!("The end of the last one:\n{}", printable(tail))));
+    }
+    Ok(())
+}
+
+impl Reader<'_> {
+    async fn show_new_lines(&mut self, dag: &DynamicObject, status: &DagStatus) -> Result<()> {
+        let (is_driver, mut lines) = (!dag.data["spec"]["driver"].is_null(), Vec::new());
+        let (labels, start, end) = match (status.start_time, &status.session) {
+            _ if is_driver => (format!("{SESSION_LABEL},{ROLE_LABEL}=driver"), Timestamp::UNIX_EPOCH, None),
+            (Some(start), Some(session)) => {
+                (format!("{SESSION_LABEL}={session},{ROLE_LABEL}!=driver"), start.0, status.finish_time)
+            }
+            _ => return Ok(()),
+        };
+        let list = timely(self.pods.list(&ListParams::default().labels(&labels))).await?;
+        let pods = list.iter().filter_map(pods::observe).filter(|pod| !is_driver || pod.meta.owner == dag.uid());
+        for pod in pods.filter(|pod| !matches!(pod.state, PodState::Waiting(_))) {
+            let after = self.read.get(&pod.meta.uid).copied().unwrap_or(start);
+            // The request counts in whole seconds.
+            let since_time =
+                Some(Timestamp::from_second(after.as_second())?).filter(|time| *time != Timestamp::UNIX_EPOCH);
+            let request = LogParams {
+                container: Some(pods::CONTAINER.into()),
+                timestamps: true,
+                since_time,
+                ..Default::default()
+            };
+            let log = match self.pods.logs(&pod.meta.name, &request).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() => continue,
+                log => log?,
+            };
+            let timed = log
+                .lines()
+                .filter_map(|line| line.split_once(' ').and_then(|(time, text)| Some((time.parse().ok()?, text))));
+            for (time, text) in timed.filter(|(time, _)| *time > after && end.is_none_or(|end| *time <= end.0)) {
+                self.read.insert(pod.meta.uid.clone(), time);
+                if self.vertex.is_none_or(|vertex| is_of(vertex, text)) {
+                    lines.push((time, if is_driver { text.to_owned() } else { format!("{} {text}", pod.meta.name) }));
+                }
+            }
+        }
+        lines.sort_by_key(|(time, _)| *time);
+        lines.iter().for_each(|(_, line)| say(printable(line)));
+        Ok(())
+    }
+}
+
+/// A task's line begins with its JVM and vertex, and the master names a vertex in brackets.
+fn is_of(vertex: &str, line: &str) -> bool {
+    match line.strip_prefix("[jvm ") {
+        Some(rest) => rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(&format!(" {vertex}] ")),
+        None => line.contains(&format!("[{vertex}]")),
+    }
+}

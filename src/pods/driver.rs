@@ -1,0 +1,61 @@
+//! A driver's pod. It is placed like its session's master, and owned by its DAG.
+
+use k8s_openapi::api::core::v1::Pod;
+use serde_json::json;
+
+use super::{
+    Blueprint, CLASS_PATH, CREDENTIALS_FOLDER, DRIVER_ANNOTATION, LAUNCH_ANNOTATION, SCRATCH_FOLDER, mounted, overlay,
+    owner, resources, settings_volumes,
+};
+use crate::{
+    api::Driver,
+    cluster::AUDIENCE,
+    rules::{DriverOf, Meta},
+    settings::{self, DRIVER_CLASS, TOKENS_FOLDER},
+};
+
+/// For the launcher's own JVM.
+const OVERHEAD_MB: i32 = 192;
+
+pub fn driver_name(stem: &str) -> String {
+    format!("{stem}-driver")
+}
+
+/// The owner of the sessions that the driver in this pod opens. No Kubernetes user with a token has such a name.
+pub fn driver_identity(pod_uid: &str) -> String {
+    format!("system:tez-driver:{pod_uid}")
+}
+
+impl Blueprint<'_> {
+    pub fn driver(&self, dag: &Meta, name: &str, driver: &Driver, of: &DriverOf) -> serde_json::Result<Pod> {
+        let spec = &self.launch.spec;
+        let mut size = driver.resources.clone().unwrap_or_default();
+        size.cpu = size.cpu.or(spec.master.resources.cpu.clone());
+        let memory_mb = size.memory.as_ref().map_or(spec.master.memory_mb(), |memory| memory.mebibytes());
+        let mut command = vec!["java".to_owned()];
+        command.extend(settings::launcher_jvm_options());
+        command.extend(["-cp", CLASS_PATH, DRIVER_CLASS, CREDENTIALS_FOLDER, SCRATCH_FOLDER].map(str::to_owned));
+        command.push(format!("-Xmx{}m", memory_mb / 4 * 3));
+        // It is good at the gateway, and not at the API server.
+        let token =
+            json!({"projected": {"sources": [{"serviceAccountToken": {"audience": AUDIENCE, "path": "token"}}]}});
+        let mut volumes = vec![
+            mounted("tez-scratch", SCRATCH_FOLDER, json!({"emptyDir": {}})),
+            mounted("tez-gateway", "/var/run/secrets/tez-operator", token),
+        ];
+        volumes.extend(settings_volumes(spec));
+        volumes.extend(driver.tokens.as_ref().map(|it| {
+            mounted(
+                "tez-tokens",
+                TOKENS_FOLDER,
+                json!({"secret": {"secretName": it.name, "items": [{"key": it.key, "path": "tokens"}]}}),
+            )
+        }));
+        let mut pod =
+            self.pod("driver", name, &command, resources(&size, memory_mb.saturating_add(OVERHEAD_MB)), volumes);
+        pod["metadata"]["ownerReferences"] = owner("TezDag", dag);
+        pod["metadata"]["annotations"][LAUNCH_ANNOTATION] = serde_json::to_string(self.launch)?.into();
+        pod["metadata"]["annotations"][DRIVER_ANNOTATION] = serde_json::to_string(of)?.into();
+        overlay(pod, &spec.master.pod_template)
+    }
+}

@@ -4,7 +4,7 @@ OPERATOR := cargo run --quiet --bin tez-operator --
 TOOLS := . deploy/dev/env.sh &&
 SHELL := bash
 
-.PHONY: test test-full compat soak lint unit build generate dev-up dev-down
+.PHONY: test test-full compat soak bench lint unit build generate dev-up dev-down
 .NOTPARALLEL:
 
 test: lint unit
@@ -20,6 +20,9 @@ compat: build
 soak: build
 	deploy/dev/test.sh --ignored --nocapture soak
 
+bench: build
+	benches/run.sh
+
 lint:
 	deploy/dev/install-tools.sh lint
 	cargo fmt --check
@@ -28,7 +31,7 @@ lint:
 	rm -rf runtime/target runtime/client/target
 	$(MVN) -f runtime -Plint verify
 	$(MVN) -f runtime/client -Plint compile
-	$(TOOLS) shellcheck -x .ci/run deploy/*/*.sh deploy/dev/kubectl deploy/dev/run deploy/dev/client
+	$(TOOLS) shellcheck -x .ci/run deploy/*.sh deploy/*/*.sh benches/*.sh benches/*/*.sh deploy/dev/kubectl deploy/dev/run deploy/dev/client
 	$(TOOLS) helm lint --strict charts/tez-operator && helm lint --strict --quiet charts/tez-operator --set monitoring.enabled=true
 	$(OPERATOR) crds target/crds
 	diff -r target/crds crds && diff -r -x '*.yml' crds charts/tez-operator/definitions || { echo "run 'make generate'"; exit 1; }

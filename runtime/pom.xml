@@ -108,6 +108,7 @@
                 <directory>client/src/main/java</directory>
                 <directory>../examples/java</directory>
                 <directory>../tests/java</directory>
+                <directory>../benches/java</directory>
               </sourceDirectories>
             </configuration>
             <executions><execution><phase>verify</phase><goals><goal>check</goal></goals></execution></executions>

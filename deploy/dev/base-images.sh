@@ -37,8 +37,10 @@ if ! images inspect --type image localhost/jre:dev >/dev/null 2>&1; then
   echo 'root:x:0:0::/:/bin/sh' >"$root/etc/passwd"
   echo 'root:x:0:' >"$root/etc/group"
   echo 'hosts: files dns' >"$root/etc/nsswitch.conf"
+  # With all of a real JRE's security providers. Java would look for a missing one in every jar, for half a second.
   jlink --strip-debug --no-man-pages --no-header-files --output "$root/opt/jre" \
-    --add-modules java.se,jdk.unsupported,jdk.crypto.ec,jdk.security.auth,jdk.management,jdk.naming.dns,jdk.net,jdk.charsets
+    --add-modules java.se,jdk.unsupported,jdk.management,jdk.naming.dns,jdk.net,jdk.charsets \
+    --add-modules java.smartcardio,jdk.crypto.ec,jdk.crypto.cryptoki,jdk.security.auth,jdk.security.jgss
   "$root/opt/jre/bin/java" -Xshare:dump >/dev/null
   ldd "$root"/opt/jre/bin/java "$root"/opt/jre/lib/{server/libjvm,libzip}.so |
     grep -oP '\s\K/(usr/)?lib\S+(?= \(0x)' | sort -u | xargs cp -L --parents -t "$root"

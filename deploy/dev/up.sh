@@ -18,11 +18,11 @@ for binary in tez-operator kubectl-tez; do
 done
 cp -p "$ROOT"/runtime/target/lib/*.jar "$stages/jars/out/lib/"
 cp -p "$ROOT"/runtime/client/target/*.jar "$stages/jars/out/client/"
-tag=dev-$(cat "$stages"/binary/out/* "$stages"/jars/out/*/* "$ROOT/deploy/Containerfile" | cksum | cut -d' ' -f1)
+tag=dev-$(cat "$stages"/binary/out/* "$stages"/jars/out/*/* "$ROOT"/deploy/{Containerfile,*.sh} | cksum | cut -d' ' -f1)
 if [ ! -f "$STATE/image-$tag" ]; then
   images build -q --pull-never --isolation chroot -f "$ROOT/deploy/Containerfile" -t "$IMAGE:$tag" \
     --build-arg JRE_IMAGE=localhost/jre:dev --build-context "binary=$stages/binary" --build-context "jars=$stages/jars" \
-    "$stages" >/dev/null
+    "$ROOT" >/dev/null
   import_image "$IMAGE:$tag"
   touch "$STATE/image-$tag"
 fi

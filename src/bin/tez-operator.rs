@@ -10,7 +10,7 @@ use tracing_subscriber::EnvFilter;
 #[command(version)]
 enum Command {
     /// Reconcile TezSessions and TezDags
-    Controller(controller::Options),
+    Controller(Box<controller::Options>),
     /// Run a session's tasks, in a worker pod
     #[cfg(target_os = "linux")]
     Worker(tez_operator::worker::Options),
@@ -41,7 +41,7 @@ async fn run(command: Command) -> Result<()> {
     match command {
         Command::Controller(options) => {
             log.json().flatten_event(true).with_span_list(false).init();
-            controller::run(options, stop).await?;
+            controller::run(*options, stop).await?;
         }
         #[cfg(target_os = "linux")]
         Command::Worker(options) => {

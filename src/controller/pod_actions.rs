@@ -76,6 +76,7 @@ impl Unit {
         let application = Application { session: of.dag.clone(), ..self.application(&seen.application_id) };
         let config = settings::for_driver(config, &launch.spec, &application, Some(&gateway), has_tokens);
         let secret = pods::secret(&pod, Files::from([("driver.pb".into(), config.encode_to_vec())]))?;
+        ensure(&Api::namespaced(client.clone(), &self.namespace), &pods::disruption_budget(&pod)?).await?;
         faults::crash_if(true, "before-submit");
         let outcome = ensure(&Api::namespaced(client.clone(), &self.namespace), &secret).await.map_err(Into::into);
         faults::crash_if(true, "after-submit");

@@ -26,8 +26,15 @@ struct Place {
 }
 
 struct Inbox {
-    changes: mpsc::UnboundedSender<Change>,
+    /// Boxed, since a channel keeps room for 32.
+    changes: mpsc::UnboundedSender<Box<Change>>,
     objects: usize,
+}
+
+impl Inbox {
+    fn send(&self, change: Change) {
+        _ = self.changes.send(Box::new(change));
+    }
 }
 
 #[derive(Default)]
@@ -78,7 +85,9 @@ impl Router {
             News::Dag(key, mut dag) => {
                 let tenant = self.tenant(&key.0);
                 for (unit, change) in tenant.directory.put_dag(&key.1, dag.as_mut()) {
-                    tenant.inboxes.get(&unit).map(|inbox| inbox.changes.send(change));
+                    if let Some(inbox) = tenant.inboxes.get(&unit) {
+                        inbox.send(change);
+                    }
                 }
                 self.place(Kind::Dag, &key, dag.map(|dag| (dag.session_name(), Object::Dag(dag))));
             }
@@ -105,7 +114,7 @@ impl Router {
             }
             News::Listed { of_pods, .. } => {
                 let inboxes = self.tenants.values().flat_map(|tenant| tenant.inboxes.values()).filter(|_| of_pods);
-                inboxes.for_each(|inbox| _ = inbox.changes.send(Change::PodsMissed));
+                inboxes.for_each(|inbox| inbox.send(Change::PodsMissed));
             }
         }
         if self.unlisted == 0 {
@@ -129,7 +138,7 @@ impl Router {
         let Some(tenant) = self.tenants.get_mut(namespace) else { return };
         let policy = Arc::new(self.sharing.policy(&self.context.defaults, &tenant.labels));
         if policy != tenant.policy {
-            tenant.inboxes.values().for_each(|inbox| _ = inbox.changes.send(Change::Policy(policy.clone())));
+            tenant.inboxes.values().for_each(|inbox| inbox.send(Change::Policy(policy.clone())));
             tenant.policy = policy;
         }
     }
@@ -153,11 +162,11 @@ impl Router {
         let Some(tenant) = self.tenants.get_mut(namespace) else { return };
         let inbox = tenant.inboxes.entry(unit.to_owned()).or_insert_with(|| {
             let (changes, receiver) = mpsc::unbounded_channel();
-            _ = changes.send(Change::Policy(tenant.policy.clone()));
+            _ = changes.send(Box::new(Change::Policy(tenant.policy.clone())));
             self.unstarted.push(Unit::new(self.context.clone(), namespace, unit, receiver, self.sharing.seat()));
             Inbox { changes, objects: 0 }
         });
-        change.map(|change| inbox.changes.send(change));
+        change.into_iter().for_each(|change| inbox.send(change));
         inbox.objects = inbox.objects.saturating_add_signed(more);
         if inbox.objects == 0 {
             tenant.inboxes.remove(unit);

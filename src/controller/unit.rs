@@ -29,7 +29,7 @@ pub struct Unit {
     pub(super) connection: Option<Connection>,
     /// The UIDs of the pods whose companions are known to exist.
     pub(super) equipped: HashSet<String>,
-    changes: UnboundedReceiver<Change>,
+    changes: UnboundedReceiver<Box<Change>>,
     seat: Seat,
 }
 
@@ -38,7 +38,7 @@ impl Unit {
         context: Arc<Context>,
         namespace: &str,
         session: &str,
-        changes: UnboundedReceiver<Change>,
+        changes: UnboundedReceiver<Box<Change>>,
         seat: Seat,
     ) -> Self {
         Self {
@@ -55,7 +55,7 @@ impl Unit {
     pub async fn run(mut self) {
         let span = tracing::info_span!("session", namespace = self.namespace, session = self.world.name);
         while self.take_changes() {
-            let pause = self.pass().instrument(span.clone()).await;
+            let pause = Box::pin(self.pass().instrument(span.clone())).await;
             if pause.is_zero() {
                 // A timer would add a millisecond to each step of a DAG.
                 tokio::task::yield_now().await;
@@ -68,7 +68,7 @@ impl Unit {
                 }
             };
             tokio::select! {
-                change = self.changes.recv() => change.into_iter().for_each(|change| self.world.apply(change)),
+                change = self.changes.recv() => change.into_iter().for_each(|change| self.world.apply(*change)),
                 () = link_changed => {}
                 () = self.seat.awarded.notified() => {}
                 () = tokio::time::sleep(pause) => {}
@@ -80,7 +80,7 @@ impl Unit {
     fn take_changes(&mut self) -> bool {
         loop {
             match self.changes.try_recv() {
-                Ok(change) => self.world.apply(change),
+                Ok(change) => self.world.apply(*change),
                 Err(error) => return error == TryRecvError::Empty,
             }
         }

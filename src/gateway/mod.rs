@@ -6,7 +6,7 @@ mod access;
 mod application;
 mod listener;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use access::{Access, Caller};
 use application::{Report, Submission};
@@ -21,6 +21,7 @@ use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::{
     Api, Client, ResourceExt,
     api::{ListParams, Patch, PatchParams},
+    runtime::wait::await_condition,
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, from_value, json};
@@ -110,7 +111,7 @@ async fn submit(
 }
 
 async fn report(State(gateway): State<Arc<Gateway>>, call: Call, Body(inquiry): Body<Inquiry>) -> Reply<Report> {
-    let session = gateway.session(&call).await?;
+    let session = gateway.once_started(gateway.session(&call).await?).await;
     let mut report = Report::of(&session, &call.id).ok_or_else(|| not_found(&call.id))?;
     if report.has_master() {
         let pods = Api::<Pod>::namespaced(gateway.client.clone(), &call.namespace);
@@ -169,6 +170,25 @@ impl Gateway {
             self.access.require(&call.caller, &call.namespace, Some(&session.name_any())).await?;
         }
         Ok(session)
+    }
+
+    /// Waits a little for a session that is starting. Its client would otherwise ask again and again, or too late.
+    async fn once_started(&self, session: TezSession) -> TezSession {
+        const HOLD: Duration = Duration::from_millis(500);
+        let has_started = |session: Option<&TezSession>| {
+            session.is_none_or(|it| {
+                it.status
+                    .as_ref()
+                    .and_then(|status| status.phase)
+                    .is_some_and(|phase| phase != SessionPhase::Initializing)
+            })
+        };
+        if has_started(Some(&session)) {
+            return session;
+        }
+        let sessions = Api::<TezSession>::namespaced(self.client.clone(), &session.namespace().unwrap_or_default());
+        let later = tokio::time::timeout(HOLD, await_condition(sessions, &session.name_any(), has_started)).await;
+        later.ok().and_then(Result::ok).flatten().unwrap_or(session)
     }
 
     fn untyped_sessions(&self, call: &Call) -> Api<kube::api::DynamicObject> {

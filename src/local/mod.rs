@@ -45,7 +45,8 @@ pub struct LocalSession<'a> {
 
 impl<'a> LocalSession<'a> {
     /// The spec is `localized` and checked.
-    pub fn new(options: &'a Options, spec: TezSessionSpec) -> Self {
+    pub fn new(options: &'a Options, mut spec: TezSessionSpec) -> Self {
+        spec.workers.max = Some(0);
         let mut world = World::new(SESSION);
         world.apply(Change::Put(Object::Session(Session::new(meta(SESSION), Ok(Arc::new(spec))))));
         Self { options, world, master: None }

@@ -24,6 +24,10 @@ impl Runtime {
     /// Calls `on_build` if it has to build.
     pub async fn find(on_build: impl FnOnce()) -> Result<Self> {
         let java_home = super::java::home().await?;
+        // The image has them built.
+        if let Some(jars) = std::env::var_os("TEZ_OPERATOR_RUNTIME") {
+            return Ok(Self { java: java_home.join("bin/java"), jars: jars.into() });
+        }
         let mut sources = vec![(PathBuf::from("runtime/pom.xml"), POM)];
         gather(&JAVA, Path::new("runtime/src/main"), &mut sources);
         gather(&PROTO, Path::new("proto"), &mut sources);

@@ -1,21 +1,21 @@
 //! A `java` or `pig` action as a driver.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::{
     Context, label,
+    launcher::{Draft, words},
     properties::Properties,
     scope::Scope,
     xml::{self, Element, Fault},
 };
 use crate::{
-    api::{Driver, Prepare, Quantity, Reference, Setting, Span, TezDagSpec, TezSessionSpec},
+    api::{Driver, Prepare, Reference, Setting, Span, TezDagSpec, TezSessionSpec},
     pipeline::escaped,
     plan::paths::is_archive,
 };
 
 const COMMON: [&str; 6] = ["job-tracker", "resource-manager", "name-node", "launcher", "job-xml", "configuration"];
-const QUEUES: [&str; 3] = ["mapred.job.queue.name", "mapreduce.job.queuename", "tez.queue.name"];
 
 pub struct Actions<'a> {
     context: &'a Context<'a>,
@@ -27,15 +27,6 @@ pub struct Actions<'a> {
     user: Option<String>,
     queues: BTreeSet<Option<String>>,
     pub notes: BTreeSet<String>,
-}
-
-/// One action, as far as it has been read.
-#[derive(Default)]
-struct Draft {
-    driver: Driver,
-    queue: Option<String>,
-    /// By the setting that they came from, so that an action's replace the global ones.
-    java_opts: BTreeMap<String, Vec<String>>,
 }
 
 /// `at` is the element that asks for it, which any fault in it is reported at.
@@ -215,74 +206,6 @@ impl<'a> Actions<'a> {
     }
 }
 
-impl Draft {
-    fn configure(&mut self, settings: &Element, scope: &mut Scope) -> Result<(), Fault> {
-        for (name, value) in settings.properties()? {
-            let (value, key) =
-                (value.ok_or_else(|| name.fault("<property> needs a <value>"))?, scope.constant(name, &name.text)?);
-            match key.strip_prefix("oozie.launcher.") {
-                Some(setting) => self.launcher(setting, value, scope)?,
-                None if key.starts_with("oozie.action.sharelib.") => {
-                    return Err(name.fault("there is no share library; put its jars into lib/"));
-                }
-                None => {
-                    if QUEUES.contains(&key.as_str()) {
-                        self.launcher("queue", value, scope)?;
-                    }
-                    self.driver.config.insert(key, Setting(scope.text(value)?));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// By its name in <launcher>, or by what follows `oozie.launcher.`.
-    fn launcher(&mut self, setting: &str, value: &Element, scope: &mut Scope) -> Result<(), Fault> {
-        let quantity = |unit: &str| {
-            let text = scope.constant(value, &value.text)? + unit;
-            Quantity::try_from(serde_json::Value::from(text)).map(Some).map_err(|message| value.fault(message))
-        };
-        match setting {
-            "java-opts"
-            | "javaopts"
-            | "mapred.child.java.opts"
-            | "mapreduce.map.java.opts"
-            | "yarn.app.mapreduce.am.command-opts" => {
-                self.java_opts.insert(setting.to_owned(), words(value, scope)?);
-            }
-            "env" | "mapred.child.env" | "mapreduce.map.env" | "yarn.app.mapreduce.am.env" => {
-                self.environment(value, setting == "env", scope)?
-            }
-            "memory.mb"
-            | "mapred.job.map.memory.mb"
-            | "mapreduce.map.memory.mb"
-            | "yarn.app.mapreduce.am.resource.mb" => {
-                self.driver.resources.get_or_insert_default().memory = quantity("Mi")?;
-            }
-            "vcores" | "mapreduce.map.cpu.vcores" => self.driver.resources.get_or_insert_default().cpu = quantity("")?,
-            _ if setting == "queue" || QUEUES.contains(&setting) => {
-                let queue = scope.constant(value, &value.text)?.trim_start_matches("root.").to_owned();
-                self.queue = Some(queue).filter(|queue| queue != "default");
-            }
-            // A driver's own jars come first in any case.
-            _ if setting.ends_with("user.classpath.first") && value.text == "true" => {}
-            _ => return Err(value.fault(format!("the launcher's setting `{setting}` cannot be carried over"))),
-        }
-        Ok(())
-    }
-
-    /// MapReduce puts commas between variables, and Oozie's own launcher colons.
-    fn environment(&mut self, list: &Element, has_colons: bool, scope: &mut Scope) -> Result<(), Fault> {
-        let text = scope.fill(&list.text, true).map_err(|message| list.fault(message))?;
-        for entry in text.split(if has_colons { ':' } else { ',' }).map(str::trim).filter(|entry| !entry.is_empty()) {
-            let (name, value) =
-                entry.split_once('=').ok_or_else(|| list.fault(format!("`{entry}` is not NAME=VALUE")))?;
-            self.driver.env.insert(name.to_owned(), Setting(without_variables(value, list)?.to_owned()));
-        }
-        Ok(())
-    }
-}
-
 fn java(body: &Element, driver: &mut Driver, scope: &mut Scope) -> Result<(), Fault> {
     driver.main_class = scope.text(body.required("main-class")?)?;
     for options in body.all("java-opts").chain(body.all("java-opt")) {
@@ -291,19 +214,6 @@ fn java(body: &Element, driver: &mut Driver, scope: &mut Scope) -> Result<(), Fa
     driver.args = body.all("arg").map(|argument| scope.argument(argument).map(Setting)).collect::<Result<_, _>>()?;
     driver.capture_output = body.optional("capture-output")?.map(|_| true);
     Ok(())
-}
-
-/// On YARN a shell takes JVM options apart.
-fn words(options: &Element, scope: &mut Scope) -> Result<Vec<String>, Fault> {
-    let text = scope.fill(&options.text, true).map_err(|message| options.fault(message))?;
-    shlex::split(without_variables(&text, options)?).ok_or_else(|| options.fault("a quote is not closed"))
-}
-
-fn without_variables<'a>(text: &'a str, at: &Element) -> Result<&'a str, Fault> {
-    let is_plain = !text.replace("$(wf-", "").contains(['$', '`']);
-    is_plain
-        .then_some(text)
-        .ok_or_else(|| at.fault(format!("`{text}` would be expanded by YARN's shell, and here is not")))
 }
 
 fn prepare(steps: &Element, scope: &mut Scope) -> Result<Vec<Prepare>, Fault> {

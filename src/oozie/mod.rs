@@ -3,6 +3,7 @@
 mod action;
 mod el;
 mod flow;
+mod launcher;
 mod properties;
 mod scope;
 mod term;
@@ -27,12 +28,14 @@ use crate::{
     settings,
 };
 
+/// Reads a file beside the workflow. `None` if there is none.
+pub type Sibling<'a> = dyn Fn(&str) -> Result<Option<Vec<u8>>, String> + 'a;
+
 /// What a workflow is imported with.
 pub struct Context<'a> {
     /// Those of `job.properties`.
     pub properties: BTreeMap<String, String>,
-    /// Reads a file beside the workflow. `None` if there is none.
-    pub sibling: &'a dyn Fn(&str) -> Result<Option<Vec<u8>>, String>,
+    pub sibling: &'a Sibling<'a>,
     /// That folder as a URI.
     pub folder: String,
     /// An existing session to use, instead of new ones.

@@ -47,11 +47,14 @@ pub fn network_policy(
     )
 }
 
-/// Covers the master only while it has the busy label.
-pub fn disruption_budget(master: &Pod) -> serde_json::Result<PodDisruptionBudget> {
-    let labels =
-        json!({APPLICATION_LABEL: master.labels().get(APPLICATION_LABEL), ROLE_LABEL: "master", BUSY_LABEL: "true"});
-    from_value(json!({"metadata": metadata(master), "spec": {"minAvailable": 1, "selector": {"matchLabels": labels}}}))
+/// Covers a driver for as long as it runs, and a master only while it has the busy label.
+pub fn disruption_budget(pod: &Pod) -> serde_json::Result<PodDisruptionBudget> {
+    let mut labels =
+        json!({APPLICATION_LABEL: pod.labels().get(APPLICATION_LABEL), ROLE_LABEL: pod.labels().get(ROLE_LABEL)});
+    if labels[ROLE_LABEL] == "master" {
+        labels[BUSY_LABEL] = "true".into();
+    }
+    from_value(json!({"metadata": metadata(pod), "spec": {"minAvailable": 1, "selector": {"matchLabels": labels}}}))
 }
 
 fn metadata(pod: &Pod) -> Value {

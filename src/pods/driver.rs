@@ -32,10 +32,12 @@ impl Blueprint<'_> {
         let mut size = driver.resources.clone().unwrap_or_default();
         size.cpu = size.cpu.or(spec.master.resources.cpu.clone());
         let memory_mb = size.memory.as_ref().map_or(spec.master.memory_mb(), |memory| memory.mebibytes());
-        let mut command = vec!["java".to_owned()];
+        let script = format!(
+            "exec java \"$@\" {CLASS_PATH} {DRIVER_CLASS} {CREDENTIALS_FOLDER} {SCRATCH_FOLDER} -Xmx{}m",
+            memory_mb / 4 * 3
+        );
+        let mut command = ["sh", "-c", &super::literal(&script), "-"].map(str::to_owned).to_vec();
         command.extend(settings::launcher_jvm_options());
-        command.extend(["-cp", CLASS_PATH, DRIVER_CLASS, CREDENTIALS_FOLDER, SCRATCH_FOLDER].map(str::to_owned));
-        command.push(format!("-Xmx{}m", memory_mb / 4 * 3));
         // It is good at the gateway, and not at the API server.
         let token =
             json!({"projected": {"sources": [{"serviceAccountToken": {"audience": AUDIENCE, "path": "token"}}]}});

@@ -38,7 +38,9 @@ const CREDENTIALS_VOLUME: &str = "tez-credentials";
 pub const CREDENTIALS_FOLDER: &str = "/etc/tez-operator/credentials";
 pub const SCRATCH_FOLDER: &str = "/scratch";
 const BOOT_CLASS: &str = "io.tezoperator.master.ClientBoot";
-const CLASS_PATH: &str = "/opt/tez-operator/lib/*:/opt/tez-operator/extra/*";
+/// For a shell. The jars are in the order of deploy/archive-classes.sh.
+const CLASS_PATH: &str = "-XX:SharedArchiveFile=/opt/tez-operator/classes.jsa \
+    -cp \"$(printf '%s:' /opt/tez-operator/lib/*.jar)/opt/tez-operator/extra/*\"";
 
 /// What a session's pods have in common.
 pub struct Blueprint<'a> {
@@ -71,9 +73,12 @@ pub fn owner(kind: &str, owner: &Meta) -> Value {
 impl Blueprint<'_> {
     pub fn master(&self) -> serde_json::Result<Pod> {
         let spec = &self.launch.spec;
-        let mut command = ["sh", "-c", &master_script(spec.client.is_some()), "-"].map(str::to_owned).to_vec();
+        let mut command =
+            ["sh", "-c", &literal(&master_script(spec.client.is_some())), "-"].map(str::to_owned).to_vec();
         command.extend(settings::master_jvm_options());
         command.push(format!("-Xmx{}m", spec.master.memory_mb() / 4 * 3));
+        // A master's work is brief and varied, so the optimizing compiler costs it more than it gives.
+        command.push("-XX:TieredStopAtLevel=1".into());
         command.extend(spec.master.java_opts.iter().map(|option| literal(option)));
 
         let resources = resources(&spec.master.resources, spec.master.memory_mb());
@@ -168,13 +173,10 @@ impl Blueprint<'_> {
 /// Takes the JVM's options as its arguments. A client's master needs its files before its JVM starts.
 fn master_script(of_client: bool) -> String {
     let java = |class: &str| {
-        format!("-cp '{CLASS_PATH}' {class} {CREDENTIALS_FOLDER} {SCRATCH_FOLDER}/home \"$TEZ_OPERATOR_ADDRESS\"")
+        format!("{CLASS_PATH} {class} {CREDENTIALS_FOLDER} {SCRATCH_FOLDER}/home \"$TEZ_OPERATOR_ADDRESS\"")
     };
     let start = if of_client {
-        format!(
-            "java \"$@\" -XX:TieredStopAtLevel=1 {} && exec sh {SCRATCH_FOLDER}/home/start.sh \"$@\"",
-            java(BOOT_CLASS)
-        )
+        format!("java \"$@\" {} && exec sh {SCRATCH_FOLDER}/home/start.sh \"$@\"", java(BOOT_CLASS))
     } else {
         format!("exec java \"$@\" {}", java(MASTER_CLASS))
     };

@@ -72,6 +72,12 @@ impl Policy {
         Ok(Ruling { spec: Arc::new(spec), max_deadline: queue.max_deadline.clone() })
     }
 
+    /// The queue in which a pod with this label counts. A tenant can change a label, and must not get into another's
+    /// queue by that. The empty name counts only against the capacity.
+    pub fn charged<'a>(&self, label: Option<&'a str>, of_session: Option<&'a str>) -> Option<&'a str> {
+        label.filter(|name| self.queues.get(*name).is_some_and(Result::is_ok)).or(of_session).or(label.map(|_| ""))
+    }
+
     fn queue_for<'a>(&'a self, asked: Option<&str>) -> Result<Option<(&'a str, &'a TezQueueSpec)>, String> {
         let open: BTreeMap<&str, &TezQueueSpec> =
             self.queues.iter().filter_map(|(name, queue)| Some((name.as_str(), queue.as_deref().ok()?))).collect();

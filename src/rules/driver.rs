@@ -195,9 +195,8 @@ impl<'a> Rules<'a> {
 
     fn claim_for(&mut self, dag: &str, pod: &Pod) {
         let of_session = || self.host_of(self.world.dag(dag)?).ok()?.spec.as_ref().ok()?.queue.clone();
-        if let Some(queue) =
-            (pod.taken() != Default::default()).then(|| pod.queue.clone().or_else(of_session)).flatten()
-        {
+        let queue = || self.world.policy.charged(pod.queue.as_deref(), of_session().as_deref()).map(str::to_owned);
+        if let Some(queue) = (pod.taken() != Default::default()).then(queue).flatten() {
             let (role, pods) = (Role::Driver(Default::default()), u32::from(pod.is_live()));
             let claim = Claim {
                 queue,

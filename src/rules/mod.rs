@@ -18,6 +18,7 @@ mod driver;
 mod line;
 mod lobby;
 mod master;
+mod objects;
 mod progress;
 mod recovery;
 mod session;
@@ -34,6 +35,7 @@ pub use lobby::{Host, LOBBY};
 
 pub use changes::{Change, Kind, Object};
 use jiff::SignedDuration;
+pub use objects::*;
 pub use world::*;
 
 use crate::{

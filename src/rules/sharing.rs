@@ -19,9 +19,9 @@ impl World {
     }
 
     /// The one that its pods are in, or else the one that its next pods will be in.
-    fn queue(&self) -> Option<&String> {
-        let of_pods = self.pods.values().find_map(|pod| pod.queue.as_ref());
-        of_pods.or_else(|| self.session.as_ref()?.spec.as_ref().ok()?.queue.as_ref())
+    fn queue(&self) -> Option<&str> {
+        let of_session = self.session.as_ref().and_then(|session| session.spec.as_ref().ok()?.queue.as_deref());
+        self.policy.charged(self.pods.values().find_map(|pod| pod.queue.as_deref()), of_session)
     }
 }
 
@@ -53,7 +53,7 @@ impl Rules<'_> {
         let session = world.session.as_ref();
         let spec =
             world.master().and_then(|pod| Some(&pod.launch.as_ref()?.spec)).or_else(|| session?.spec.as_ref().ok());
-        let (head, worker) = spec.map(|spec| pods::sizes(spec)).unwrap_or_default();
+        let (head, worker) = spec.map(pods::sizes).unwrap_or_default();
         let pods = if ending { 0 } else { world.live_pods() };
         let client = session.and_then(Session::client);
         let state = world.snapshot().map(|snapshot| snapshot.state());
@@ -67,7 +67,7 @@ impl Rules<'_> {
             wanted => wanted,
         };
         let claim = Claim {
-            queue: queue.clone(),
+            queue: queue.to_owned(),
             role: if client.is_some() && session.is_some_and(|it| it.meta.owner.is_some()) {
                 Role::Opened
             } else {

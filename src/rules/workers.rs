@@ -100,7 +100,10 @@ impl Rules<'_> {
         let trouble = |reason: &str, message: &str, stage| {
             Some(WorkerTrouble { why: Why::new(reason, format!("pod {}: {message}", pod.meta.name)), stage })
         };
-        let overdue = pod.scheduled.is_some_and(|since| self.elapsed(since, start_timeout));
+        // One that was started ahead must not be given up before the tasks that wait for it.
+        let starved =
+            self.world.snapshot().and_then(|it| it.starved_since_millis).map(Time::from_millis).unwrap_or_default();
+        let overdue = pod.scheduled.is_some_and(|since| self.elapsed(since.max(starved), start_timeout));
         let stage = match pod.scheduled {
             None => Stage::Unscheduled,
             Some(_) if overdue => Stage::Failed,

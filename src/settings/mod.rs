@@ -48,7 +48,7 @@ const OWNED: [(&str, &str); 14] = [
     ("tez.am.node-blacklisting.enabled", "false"),
 ];
 
-const DEFAULTS: [(&str, &str); 14] = [
+const DEFAULTS: [(&str, &str); 15] = [
     ("tez.am.shuffle.auxiliary-service.id", "tez_shuffle"),
     ("tez.history.logging.service.class", "org.apache.tez.dag.history.logging.impl.DevNullHistoryLoggingService"),
     ("fs.file.impl", "io.tezoperator.task.PosixLocalFileSystem"),
@@ -62,6 +62,8 @@ const DEFAULTS: [(&str, &str); 14] = [
     ("tez.task.get-task.sleep.interval-ms.max", "50"),
     ("tez.task.am.heartbeat.interval-ms.max", "50"),
     ("tez.am.sleep.time.before.exit.millis", "0"),
+    // The sort buffer is sorted block by block, and a small block stays in the processor's cache.
+    ("tez.runtime.pipelined.sorter.min-block.size.in.mb", "4"),
     ("tez.task.launch.cmd-opts", ""),
     ("tez.task.launch.cluster-default.cmd-opts", ""),
     // A pod that has gone answers nothing, and Tez would wait three minutes for it.

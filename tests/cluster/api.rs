@@ -15,8 +15,8 @@ fn the_schema_refuses_what_it_can_at_apply() {
     let refusals = [
         (wordcount("d", json!({"deadlin": "5m"})), "deadlin\""),
         (wordcount("d", json!({"deadline": "5 minutes"})), "spec.deadline"),
-        (wordcount("d", json!({"session": {}})), "exactly one of sessionRef and session"),
-        (wordcount("d", json!({"graph": null})), "exactly one of graph and plan"),
+        (wordcount("d", json!({"session": {}})), "exactly one of sessionRef, sessionSelector and session"),
+        (wordcount("d", json!({"graph": null})), "exactly one of graph, plan"),
         (wordcount("d", json!({"retries": -1})), "spec.retries"),
         (object("TezSession", &"x".repeat(64), json!({})), "at most 63 characters"),
     ];

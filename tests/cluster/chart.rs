@@ -55,7 +55,7 @@ fn upgrade_rollback_and_uninstall_keep_what_users_have() {
     let manifests = space.join("built.yaml");
     write(&manifests, dev(&format!("kubectl kustomize {}", space.path.display())));
     assert_eq!(std::fs::read_to_string(&manifests).unwrap().matches(text(&image)).count(), 2);
-    dev(&format!("kubectl apply --server-side --force-conflicts -f {}", manifests.display()));
+    dev(&format!("kubectl apply --server-side --force-conflicts --field-manager=helm -f {}", manifests.display()));
     ["running", "later"].iter().for_each(|dag| _ = space.succeeds(dag));
     assert_eq!(space.executions("running"), 1);
 }

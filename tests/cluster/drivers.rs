@@ -71,7 +71,7 @@ fn a_driver_gets_all_that_oozie_would_give_it_and_wakes_no_master() {
 #[test]
 fn the_sessions_that_a_driver_opens_end_with_it() {
     let space = Space::new();
-    space.sleeping_session(json!({}));
+    space.sleeping_session(json!({"hadoopUser": "alice"}));
     let on_tez = |name: &str, millis: u32| {
         program(name, json!(["sleep-on-tez", millis]), json!({"driver": {"captureOutput": true}}))
     };
@@ -86,6 +86,14 @@ fn the_sessions_that_a_driver_opens_end_with_it() {
     let is_running = |session: &Value| session["status"]["phase"] == "RUNNING" && session["status"]["workers"] == 1;
     space.apply(&[on_tez("cancelled", 1_000_000), on_tez("dies", 1_000_000)]);
     wait("both run a DAG", || space.opened_sessions().iter().filter(|session| is_running(session)).count() == 2);
+    let name = space.driver_pod("dies").unwrap()["metadata"]["name"].take();
+    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}});
+    crate::support::write(space.join("eviction.json"), eviction.to_string());
+    let url = format!("/api/v1/namespaces/{}/pods/{}/eviction", space.name, text(&name));
+    assert_has(
+        space.try_kubectl(&["create", "--raw", &url, "-f", space.join("eviction.json").to_str().unwrap()]).unwrap_err(),
+        &["disruption budget"],
+    );
     space.plugin(&["cancel", "cancelled"]).unwrap();
     machine::signal(&space.driver_pod("dies").unwrap(), "KILL");
     space.ends("cancelled", "Killed", "Cancelled");

@@ -3,6 +3,7 @@
 use std::{fs, process::Command};
 
 use serde_json::{Value, json};
+use tez_operator::pipeline::escaped;
 
 use crate::{
     space::{Space, text},
@@ -82,8 +83,8 @@ fn a_vertex_gets_its_own_size_options_environment_files_and_place() {
         space.probe("Own", 2, orders),
         json!({
             "resources": {"memory": "500Mi", "cpu": 2},
-            "javaOpts": [format!("-Dprobe={hostile}")],
-            "env": {"PROBE": hostile},
+            "javaOpts": [format!("-Dprobe={}", escaped(hostile))],
+            "env": {"PROBE": escaped(hostile)},
             "files": ["vertex é.txt#renamed", "packed.tar.gz#tar", "packed.zip", "file:///etc/passwd"],
             "locationHints": [{"hosts": ["n2"]}, {"hosts": ["n2", "nowhere"]}],
         }),

@@ -96,7 +96,8 @@ fn borrowed_room_comes_back_and_no_running_task_is_killed() {
     machine::upgrade("capacity.cpu=20,capacity.memory=3072Mi,sessionDefaults.startTimeout=3m");
     let _values = Undo(machine::upgrade_script("logLevel=info --set capacity=null,sessionDefaults=null"));
     let _queues = space.queues(&[("borrower", json!({})), ("owner", json!({"guaranteed": pods(2)}))]);
-    let vertices = json!([space.probe("Map", 8, json!({"emit": 1, "gate": "open"})), space.probe("Sum", 1, json!({}))]);
+    let vertices =
+        json!([space.probe("Map", 8, json!({"emit": 10, "gate": "open"})), space.probe("Sum", 1, json!({}))]);
     let wide = space.dag("wide", vertices, json!([edge("Map", "Sum", "OrderedPartitioned", json!({}))]), json!({}));
     let peak = space.peak_during(|| {
         space.apply(&[space.session(json!({"queue": "borrower", "workers": {"max": 3}})), wide]);

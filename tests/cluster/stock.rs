@@ -122,6 +122,25 @@ fn pig() {
     assert_eq!(dags_run(&space), 2);
 }
 
+#[test]
+#[ignore = "slow: part of `make compat`"]
+fn pig_as_an_oozie_action() {
+    let space = Space::new();
+    space.sleeping_session(room_for_default_tasks());
+    write(space.join("words.txt"), "b\na\nb\n");
+    write(
+        space.join("count.pig"),
+        "w = LOAD 'words.txt'; c = FOREACH (GROUP w BY $0) GENERATE group, COUNT(w); STORE c INTO '$out';",
+    );
+    let action = "<action name='first'><pig><script>count.pig</script><param>out=counts</param></pig><ok to='end'/><error to='fail'/></action>";
+    let manifests = space.import("pig", action, &["--session", "s"]);
+    run(std::process::Command::new("sh")
+        .args(["-c", "cp $(echo \"$0\" | tr : ' ') \"$1\"", &jars("pig", "pig-0.18.0.jar")])
+        .arg(space.join("lib")));
+    space.plugin(&["run", &manifests]).unwrap();
+    assert_eq!(lines_in(&space.join("counts")), ["a\t1", "b\t2"]);
+}
+
 /// Runs one of Tez's own programs, and returns all that it printed.
 #[track_caller]
 fn program(space: &Space, class_path: &str, driver: &str, arguments: &str) -> String {

@@ -117,7 +117,7 @@ fn the_manifest_overrides_site_files() {
     let dag = at.dag("d", json!([vertex]), json!([]), json!({"files": null}));
     let output =
         run(local_with(&at, &[session, dag]).args(["--conf-dir", "conf"]).env("HADOOP_CLASSPATH", "fixtures.jar"));
-    assert_has(output, &["only on a cluster: vertices[].env, vertices[].javaOpts"]);
+    assert_has(output, &["only on a cluster: vertices[].javaOpts, vertices[].env"]);
     let seen = &at.done("d", "Only")[0];
     assert_eq!([&seen["a"], &seen["b"], &seen["c"], &seen["user"]], ["core", "tez", "<manifest> & more", "alice"]);
 

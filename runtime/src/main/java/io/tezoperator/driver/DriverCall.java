@@ -13,7 +13,7 @@ import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.StringUtils;
 
-/** Calls a program's main method, and ends the JVM when that ends. Arguments: a file for an error, the class, its own. */
+/** Calls a main method, and ends the JVM when that ends. Arguments: a file for an error, the class, and its own. */
 public final class DriverCall {
   private DriverCall() {}
 

@@ -3,18 +3,23 @@ package io.tezoperator.master;
 import io.tezoperator.clients.ClientLaunch;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.MasterConfig;
+import io.tezoperator.proto.TaskFile;
 import io.tezoperator.seam.TaskScripts;
 import io.tezoperator.submit.FileStore;
 import io.tezoperator.submit.Refusal;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.yarn.api.records.LocalResource;
 import org.apache.tez.dag.api.TezConstants;
 
 /**
@@ -35,15 +40,22 @@ public final class ClientBoot {
     MasterConfig config = Main.readConfig(arguments);
     try {
       ClientLaunch launch = ClientLaunch.of(config);
-      Configuration conf = new Settings(config, launch).configuration();
-      Main.logIn(config, conf, launch);
-      FileStore store = new FileStore(Path.of(arguments[1], "files"));
-      for (FileRef ref : ClientLaunch.refsOf(launch.context().getLocalResources())) {
-        if (!NOT_NEEDED.contains(ref.getName())) {
-          store.link(store.keep(ref, conf), Path.of(""));
+      Map<String, LocalResource> needed = new HashMap<>(launch.context().getLocalResources());
+      needed.keySet().removeAll(NOT_NEEDED);
+      List<String> fetched = new ArrayList<>();
+      if (!needed.isEmpty()) {
+        Configuration conf = new Settings(config, launch).configuration();
+        Main.logIn(config, conf, launch);
+        FileStore store = new FileStore(Path.of(arguments[1], "files"));
+        for (FileRef ref : ClientLaunch.refsOf(needed)) {
+          List<TaskFile> files = store.keep(ref, conf);
+          store.link(files, Path.of(""));
+          files.forEach(file -> fetched.add(file.getPath()));
         }
       }
-      Files.writeString(Path.of(arguments[1], "start.sh"), script(launch, arguments));
+      boolean ownFirst = TaskScripts.hasOwnCode(launch.context().getEnvironment(), fetched.stream());
+      Files.writeString(Files.createDirectories(Path.of(arguments[1])).resolve("start.sh"),
+          script(launch, arguments, ownFirst));
     } catch (Refusal | IOException | RuntimeException e) {
       Main.exit(config, 1, e instanceof Refusal ? e.getMessage() : e.toString());
     }
@@ -52,7 +64,7 @@ public final class ClientBoot {
   }
 
   /** The script takes the session's JVM options as its arguments. */
-  private static String script(ClientLaunch launch, String[] arguments) throws IOException {
+  private static String script(ClientLaunch launch, String[] arguments, boolean ownFirst) throws IOException {
     Matcher command = COMMAND.matcher(String.join(" ", launch.context().getCommands()));
     if (!command.matches()) {
       throw new IOException("not the command of a Tez master");
@@ -60,8 +72,10 @@ public final class ClientBoot {
     String image = System.getProperty("java.class.path");
     String pinned = Stream.of(image.split(":")).filter(PINNED.asMatchPredicate()).collect(Collectors.joining(":"));
     return TaskScripts.expandYarn(TaskScripts.exports(launch.context().getEnvironment()))
-        + "export CLASSPATH=" + TaskScripts.quote(pinned) + "\":$CLASSPATH:\"" + TaskScripts.quote(image) + "\n"
-        + "exec java \"$@\" " + TaskScripts.withOwnLog(TaskScripts.expandYarn(command.group(1))) + " "
+        + "export CLASSPATH=" + TaskScripts.quote(ownFirst ? pinned : image) + "\":$CLASSPATH:\""
+        + TaskScripts.quote(ownFirst ? image : ".") + "\n"
+        + "exec java \"$@\" " + (ownFirst ? "" : TaskScripts.archiveOption() + " ")
+        + TaskScripts.withOwnLog(TaskScripts.expandYarn(command.group(1))) + " "
         + TaskScripts.quote("-D" + TaskScripts.IMAGE_CLASS_PATH + "=" + image) + " " + Main.class.getName() + " "
         + Stream.of(arguments).map(TaskScripts::quote).collect(Collectors.joining(" ")) + "\n";
   }

@@ -26,7 +26,6 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.security.GeneralSecurityException;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicReference;
 import org.apache.hadoop.conf.Configuration;
@@ -118,13 +117,14 @@ public final class Main {
   }
 
   /** Returns why the master stopped, once every result is acknowledged. */
-  private String serve() throws IOException, InterruptedException, GeneralSecurityException, Refusal, TezException {
+  private String serve() throws IOException, InterruptedException, Refusal, TezException {
     TezClassLoader.setupTezClassLoader();
     if (config.getLocal()) {
       daemon("ParentWatch", this::endWithParent);
     }
+    SecureServer secure = new SecureServer(config, credentials, address);
     Settings settings = new Settings(config, launch);
-    WorkerPool pool = start(settings);
+    WorkerPool pool = start(settings, secure);
     Runtime.getRuntime().addShutdownHook(new Thread(this::lastCall));
     ledger.ready();
     desk.open(launch);
@@ -138,8 +138,7 @@ public final class Main {
     return reason;
   }
 
-  private WorkerPool start(Settings settings)
-      throws IOException, InterruptedException, GeneralSecurityException, Refusal {
+  private WorkerPool start(Settings settings, SecureServer secure) throws IOException, InterruptedException, Refusal {
     Configuration conf = settings.configuration();
     conf.set(TezConfiguration.TEZ_AM_STAGING_DIR, home.resolve("staging").toUri().toString());
     Credentials tokens = logIn(config, conf, launch);
@@ -179,10 +178,9 @@ public final class Main {
     desk = new ClientDesk(config, ledger, runner, attempt, allocator.clientKey(), launch != null
         && launch.isSingleDag());
     tez.serveClientsAt(desk);
-    SecureServer secure = new SecureServer();
     MasterService service = new MasterService(ledger, runner, allocator, changes, secure, desk);
     daemon("Publisher", service::publish);
-    Server server = secure.start(config, credentials, address, service, new WorkerService(pool, store));
+    Server server = secure.start(config, service, new WorkerService(pool, store));
     Files.move(Files.writeString(home.resolve("port.new"), "" + server.getPort()), home.resolve("port"));
 
     tez.broken.thenRun(() -> ledger.stop("TezError"));

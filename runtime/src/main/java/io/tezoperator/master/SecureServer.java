@@ -20,6 +20,8 @@ import java.net.InetSocketAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.TimeUnit;
 import javax.net.ssl.SSLPeerUnverifiedException;
 
@@ -31,21 +33,33 @@ final class SecureServer {
 
   private final AdvancedTlsX509KeyManager identity = new AdvancedTlsX509KeyManager();
 
+  private final CompletableFuture<NettyServerBuilder> builder;
+
+  /** Loading TLS takes as long as loading Hadoop, so it begins at once, on a thread of its own. */
+  SecureServer(MasterConfig config, Path credentials, String address) {
+    builder = CompletableFuture.supplyAsync(() -> {
+      try {
+        show(Certificate.newBuilder().setCertificate(Files.readString(credentials.resolve("master.crt")))
+            .setKey(Files.readString(credentials.resolve("master.key"))).build());
+        return NettyServerBuilder.forAddress(new InetSocketAddress(address, config.getPort()),
+            TlsServerCredentials.newBuilder()
+                .keyManager(identity)
+                .trustManager(credentials.resolve("ca.crt").toFile())
+                .clientAuth(TlsServerCredentials.ClientAuth.REQUIRE).build());
+      } catch (IOException | GeneralSecurityException e) {
+        throw new CompletionException(e);
+      }
+    });
+  }
+
   /** Connections that are open stay as they are. */
   void show(Certificate own) throws IOException, GeneralSecurityException {
     identity.updateIdentityCredentials(CertificateUtils.getX509Certificates(own.getCertificateBytes().newInput()),
         CertificateUtils.getPrivateKey(own.getKeyBytes().newInput()));
   }
 
-  Server start(MasterConfig config, Path credentials, String address, BindableService forOperator,
-      BindableService forWorkers) throws IOException, GeneralSecurityException {
-    show(Certificate.newBuilder().setCertificate(Files.readString(credentials.resolve("master.crt")))
-        .setKey(Files.readString(credentials.resolve("master.key"))).build());
-    return NettyServerBuilder.forAddress(new InetSocketAddress(address, config.getPort()),
-            TlsServerCredentials.newBuilder()
-                .keyManager(identity)
-                .trustManager(credentials.resolve("ca.crt").toFile())
-                .clientAuth(TlsServerCredentials.ClientAuth.REQUIRE).build())
+  Server start(MasterConfig config, BindableService forOperator, BindableService forWorkers) throws IOException {
+    return builder.join()
         .addService(ServerInterceptors.intercept(forOperator, only(config.getOperatorName())))
         .addService(ServerInterceptors.intercept(forWorkers, only(config.getWorkerName())))
         .maxInboundMessageSize(MESSAGE_LIMIT)

@@ -12,8 +12,11 @@ import org.apache.tez.common.ContainerTask;
 import org.apache.tez.common.TezTaskUmbilicalProtocol;
 import org.apache.tez.dag.api.TezException;
 import org.apache.tez.dag.records.TezTaskAttemptID;
+import org.apache.tez.runtime.api.events.TaskAttemptFailedEvent;
+import org.apache.tez.runtime.api.impl.TezEvent;
 import org.apache.tez.runtime.api.impl.TezHeartbeatRequest;
 import org.apache.tez.runtime.api.impl.TezHeartbeatResponse;
+import org.slf4j.LoggerFactory;
 
 /** Tez's protocol between a task JVM and its master. Each end passes every call on, and adds to `getTask`. */
 public abstract class TaskPort implements TezTaskUmbilicalProtocol {
@@ -94,6 +97,17 @@ public abstract class TaskPort implements TezTaskUmbilicalProtocol {
         System.err.println("tez-operator: a task of vertex " + task.getTaskSpec().getVertexName());
       }
       return task;
+    }
+
+    /** Tez tells only the master why a task has failed, and leaves that out of the task's own log. */
+    @Override
+    public TezHeartbeatResponse heartbeat(TezHeartbeatRequest request) throws IOException, TezException {
+      for (TezEvent event : request.getEvents()) {
+        if (event.getEvent() instanceof TaskAttemptFailedEvent failed) {
+          LoggerFactory.getLogger(TaskPort.class).error(failed.getDiagnostics());
+        }
+      }
+      return tez.heartbeat(request);
     }
 
     @Override

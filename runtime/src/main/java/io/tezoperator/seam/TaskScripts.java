@@ -12,6 +12,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Writes the shell script that starts a task JVM. Workers run the master's image, so they share its class path. */
 public final class TaskScripts {
@@ -42,7 +43,9 @@ public final class TaskScripts {
     FileSet files = store.fileSet(environment.get(FILE_SET));
     String image = System.getProperty(IMAGE_CLASS_PATH, System.getProperty("java.class.path"));
     String jars = files.jars().stream().map(jar -> ":./" + jar.getPath()).collect(Collectors.joining());
-    String classPath = environment.containsKey(OWN_ORDER) ? "\"$CLASSPATH:\"" + quote(image)
+    boolean ownFirst =
+        environment.containsKey(OWN_ORDER) && hasOwnCode(environment, files.files().stream().map(TaskFile::getPath));
+    String classPath = ownFirst ? "\"$CLASSPATH:\"" + quote(image)
         : quote(image + ":." + jars) + "\"${CLASSPATH:+:$CLASSPATH}\"";
 
     StringBuilder script = new StringBuilder("export USER=" + quote(user) + "\n" + exports(environment));
@@ -50,13 +53,29 @@ public final class TaskScripts {
         .append("export ").append(quote("NM_AUX_SERVICE_" + shuffleService + "="
             + Base64.getEncoder().encodeToString(Launcher.shufflePort().array()))).append("\n")
         .append("exec ").append(quote(System.getProperty("java.home") + "/bin/java")).append(' ').append(opens)
-        .append(" -XX:+ExitOnOutOfMemoryError -XX:-UsePerfData ").append(quote("-Duser.name=" + user)).append(' ')
+        .append(ownFirst ? "" : " " + archiveOption())
+        .append(" -XX:+ExitOnOutOfMemoryError -XX:-UsePerfData -XX:+UseTransparentHugePages ")
+            .append(quote("-Duser.name=" + user)).append(' ')
         .append(withOwnLog(javaOpts)).append(" -Djava.io.tmpdir=\"$PWD/tmp\" ")
         .append(TaskMain.class.getName());
 
     List<TaskFile> all = new ArrayList<>(files.files());
     all.add(settings);
     return new TaskLaunch(script.toString(), all);
+  }
+
+  /** If a client brings no code, the order of its class path does not matter, and the image's jars can come first. */
+  public static boolean hasOwnCode(Map<String, String> environment, Stream<String> files) {
+    String classPath = expandYarn(environment.getOrDefault("CLASSPATH", ""));
+    return files.anyMatch(name -> name.matches("(?is).*\\.(jar|class)"))
+        || Stream.of(classPath.split(":")).anyMatch(entry -> !entry.matches("|\\$\\{?(PWD|HADOOP_CONF_DIR)\\b.*"));
+  }
+
+  /** Lets a JVM map the image's classes, provided that its class path begins with the image's jars. */
+  public static String archiveOption() {
+    return ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
+        .filter(argument -> argument.startsWith("-XX:SharedArchiveFile=")).map(TaskScripts::quote).findFirst()
+            .orElse("");
   }
 
   /** Each value is shell text in double quotes, as on YARN. */

@@ -18,6 +18,8 @@ import org.slf4j.LoggerFactory;
 /** Tells a master that this client lives. It calls the master itself, so the operator's absence costs nothing. */
 final class Lease extends Thread {
   private static final Logger LOG = LoggerFactory.getLogger(Lease.class);
+  /** Tez asks for several reports in a row for each DAG. */
+  private static final long FRESH_NANOS = 20_000_000;
   private static final int PATIENCE_MILLIS = 2_000;
   private static final int CALLS_PER_TIMEOUT = 6;
   private static final long LONGEST_PAUSE_MILLIS = 10_000;
@@ -30,6 +32,7 @@ final class Lease extends Thread {
   private volatile boolean released;
   private DAGClientAMProtocolBlockingPB master;
   private ApplicationReport report;
+  private long answeredNanos = System.nanoTime() - FRESH_NANOS;
 
   Lease(Configuration conf, boolean owned, int timeoutSeconds, Callable<ApplicationReport> reports, Runnable onEnd) {
     super("TezOperatorLease");
@@ -54,15 +57,16 @@ final class Lease extends Thread {
   /** The last report, if its master still answers. So a DAG needs no call to the operator. */
   synchronized ApplicationReport confirmed() {
     try {
-      if (master != null) {
+      if (master != null && System.nanoTime() - answeredNanos > FRESH_NANOS) {
         // Of the protocol's calls, this one means nothing else to our master.
         master.getWebUIAddress(null, GetWebUIAddressRequestProto.getDefaultInstance());
-        return report;
+        answeredNanos = System.nanoTime();
       }
+      return master == null ? null : report;
     } catch (ServiceException e) {
       LOG.debug("The master does not answer", e);
+      return null;
     }
-    return null;
   }
 
   synchronized void learn(ApplicationReport fresh) throws IOException {

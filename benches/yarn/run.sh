@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Usage: run.sh WORK stock|tuned. Starts YARN, and prints Bench's samples. Needs network and UTS namespaces of its own.
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd) work=$1 mode=$2
+run=$work/run-$mode
+ip link set lo up
+hostname localhost
+rm -rf "$run"
+mkdir -p "$run"/{conf,tmp}
+cd "$run"
+
+{
+  echo "<configuration>"
+  printf '%s\n' "hadoop.tmp.dir=$run/tmp" "yarn.nodemanager.log-dirs=$run/containers" "tez.staging-dir=$run/staging" \
+    "tez.lib.uris=file://$work/tez.tar.gz" | cat - "$here/stock.properties" "$here/$mode.properties" |
+    sed -nE 's|^([^#=]+)=(.*)|<property><name>\1</name><value>\2</value></property>|p'
+  echo "</configuration>"
+} | tee conf/{core-site,yarn-site,tez-site}.xml >conf/capacity-scheduler.xml
+cp "$here/../../tests/stock/log4j.properties" conf/
+java=(java --add-opens=java.base/java.lang=ALL-UNNAMED -Djava.net.preferIPv4Stack=true "-Djava.io.tmpdir=$run/tmp")
+
+daemons=()
+# The NodeManager needs the ResourceManager while it ends its containers.
+trap 'for pid in "${daemons[@]}"; do kill "$pid"; wait "$pid" || true; done' EXIT
+start() { # CLASS LINE; returns once it has logged that line
+  "${java[@]}" -cp "conf:$work/yarn/*" "org.apache.hadoop.yarn.server.$1" >"$1.log" 2>&1 &
+  daemons=("$!" "${daemons[@]}")
+  until grep -qs "$2" "$1.log"; do kill -0 "${daemons[0]}"; sleep 0.2; done
+}
+start resourcemanager.ResourceManager 'Transitioned to active state'
+start nodemanager.NodeManager 'Registered with ResourceManager'
+sleep 10
+for pid in "${daemons[@]}"; do cat "/proc/$pid/status"; done | awk '/^VmRSS/ {sum += $2} END {print "idle-memory-mib", sum / 1024}'
+"${java[@]}" -cp "conf:$work/classes:$work/tez/*" Bench "$work/text" "$run/out" 2>client.log

@@ -8,17 +8,16 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
-use k8s_openapi::api::core::v1::{Namespace, Pod};
+use k8s_openapi::api::core::v1::Namespace;
 use kube::{
     Api, Client, ResourceExt,
-    api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams, PostParams},
+    api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams},
     runtime::{WatchStreamExt, watcher},
 };
 use serde_json::{Value, from_value, json};
 use tez_operator::{
     api::{TezDag, TezSession},
     cluster::untyped,
-    pods,
 };
 use tokio::process::{Child, Command};
 
@@ -27,6 +26,8 @@ use crate::{api, masters};
 const SESSIONS_IN_A_NAMESPACE: usize = 50;
 const CLIENTS: usize = 8;
 const BARE_DAGS: usize = 500;
+/// By then the masters have lost their shields, and the sessions' histories are written.
+const LAST_WRITES: Duration = Duration::from_secs(65);
 
 struct Scale {
     client: Client,
@@ -66,11 +67,7 @@ impl Scale {
         delays.sort();
         self.print("p99-event-to-status-ms", delays[delays.len() * 99 / 100].as_secs_f64() * 1e3);
 
-        let (pods, busy) =
-            (Api::<Pod>::all(self.client.clone()), ListParams::default().labels(pods::BUSY_LABEL).limit(1));
-        while !pods.list(&busy).await?.items.is_empty() {
-            tokio::time::sleep(Duration::from_secs(2)).await;
-        }
+        tokio::time::sleep(LAST_WRITES).await;
         let settled = self.writes().await?;
         self.print("writes-per-dag", (settled.0 - writes.0) / count as f64);
         self.print("writes-per-dag-to-the-dag-itself", (settled.1 - writes.1) / count as f64);

@@ -52,7 +52,7 @@ impl World {
     pub fn apply(&mut self, change: Change) {
         match change {
             Change::Put(Object::Dag(dag))
-                if dag.meta.version <= self.dag(&dag.meta.name).map_or(0, |it| it.meta.version) =>
+                if dag.meta.version <= self.dag_meta(&dag.meta.name).map_or(0, |it| it.version) =>
             {
                 self.take_echo(dag)
             }
@@ -70,7 +70,7 @@ impl World {
                 self.shelf.reread_lines();
             }
             Change::Gone { kind: Kind::Dag, name, uid } => {
-                if self.dag(&name).is_some_and(|dag| dag.meta.uid == uid) {
+                if self.dag_meta(&name).is_some_and(|meta| meta.uid == uid) {
                     self.dags.remove(&name);
                     self.shelf.take(&name);
                 }

@@ -16,6 +16,8 @@ use crate::{
 pub const RECENT_DAGS: usize = 5;
 /// How long the coming and going of DAGs may wait to be written, so that a short one costs one write at most.
 const DEFERRAL: SignedDuration = SignedDuration::from_millis(500);
+/// DAGs that are too short to show as running reach a session's history no more often than this.
+const HISTORY_INTERVAL: SignedDuration = SignedDuration::from_secs(60);
 /// A master that has lasted this long ends a run of failures.
 const PROVEN: SignedDuration = SignedDuration::from_secs(60);
 pub const START_FAILURES: [&str; 2] = ["StartFailed", "StartTimeout"];
@@ -65,8 +67,11 @@ impl<'a> Rules<'a> {
         Availability::Soon(self.unreachable().unwrap_or(why))
     }
 
-    fn silent_master(&self, master: &Pod, session: &Session) -> Why {
+    fn silent_master(&mut self, master: &Pod, session: &Session) -> Why {
         match session.status.phase {
+            Some(SessionPhase::Ready | SessionPhase::Running) if !self.link_is_lost() => {
+                Why::new("Starting", format!("connecting to pod {}", master.meta.name))
+            }
             Some(SessionPhase::Ready | SessionPhase::Running) => {
                 Why::new("MasterUnreachable", format!("pod {} does not answer", master.meta.name))
             }
@@ -125,6 +130,13 @@ impl<'a> Rules<'a> {
         // A master that is stopping waits for its clients' results to be written.
         let can_wait = world.snapshot().is_some_and(|snapshot| snapshot.state() != MasterState::Shutdown)
             && without_dags(&status) == without_dags(&session.status);
+        let last_entry = session.status.recent_dags.first().map(|dag| dag.finish_time);
+        if can_wait
+            && without_history(&status) == without_history(&session.status)
+            && last_entry.is_some_and(|time| !self.elapsed(time, HISTORY_INTERVAL))
+        {
+            return;
+        }
         self.decision.defers_status = can_wait && !self.elapsed(world.deferred_since.unwrap_or(self.now), DEFERRAL);
         if !self.decision.defers_status {
             self.act(Action::WriteSession(Box::new(status)));
@@ -223,10 +235,12 @@ fn without_dags(status: &SessionStatus) -> SessionStatus {
         current_dag: None,
         client_dag: None,
         client_dags: None,
-        recent_dags: Vec::new(),
-        idle_since: None,
-        ..status.clone()
+        ..without_history(status)
     }
+}
+
+fn without_history(status: &SessionStatus) -> SessionStatus {
+    SessionStatus { recent_dags: Vec::new(), idle_since: None, ..status.clone() }
 }
 
 fn begin(status: &mut SessionStatus, application_id: Option<String>) {

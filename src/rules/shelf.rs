@@ -6,7 +6,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use super::{Dag, Decision, World};
+use super::{Dag, Decision, Meta, World};
 use crate::api::Time;
 
 /// The most that one decision looks at for the first time.
@@ -38,6 +38,8 @@ pub struct Shelf {
     unread: BTreeSet<Place>,
     lines: BTreeMap<String, BTreeSet<Place>>,
     timers: BTreeSet<(Time, String)>,
+    /// All that is kept of those that only a change of their own can wake, which brings the whole object again.
+    over: BTreeMap<String, Box<Meta>>,
 }
 
 pub fn place_of(dag: &Dag) -> Place {
@@ -50,6 +52,11 @@ pub fn place_of(dag: &Dag) -> Place {
 fn may_rest(dag: &Dag) -> bool {
     dag.status.submission.is_none()
         && !dag.spec.as_ref().is_ok_and(|spec| spec.session.is_some() && spec.needs_master())
+}
+
+/// A driver's pod outlasts its DAG's end, and `ttlAfterFinished` depends on other steps.
+fn is_over(dag: &Dag) -> bool {
+    dag.has_result() && dag.spec.as_ref().is_ok_and(|spec| spec.driver.is_none() && spec.ttl_after_finished.is_none())
 }
 
 impl Shelf {
@@ -72,6 +79,7 @@ impl Shelf {
     }
 
     pub fn take(&mut self, name: &str) -> Option<Dag> {
+        self.over.remove(name);
         let Entry { dag, place, line, wake } = *self.entries.remove(name)?;
         self.unread.remove(&place);
         wake.map(|time| self.timers.remove(&(time, name.to_owned())));
@@ -97,6 +105,10 @@ impl Shelf {
 }
 
 impl World {
+    pub(super) fn dag_meta(&self, name: &str) -> Option<&Meta> {
+        self.dag(name).map(|dag| &dag.meta).or_else(|| self.shelf.over.get(name).map(Box::as_ref))
+    }
+
     /// Replaces whatever has its name, and has the rules look at it soon.
     pub(super) fn receive(&mut self, dag: Dag) {
         self.shelf.take(&dag.meta.name);
@@ -125,9 +137,15 @@ impl World {
     /// Returns when to decide again even if nothing changes.
     pub fn remember(&mut self, decision: &Decision, now: Time) -> Option<Time> {
         for Rest { name, line, wake } in &decision.resting {
-            if let Some(dag) = self.dags.get(name).is_some_and(may_rest).then(|| self.dags.remove(name)).flatten() {
-                self.shelf.put(dag, line.clone(), *wake);
+            match self.dags.get(name).is_some_and(may_rest).then(|| self.dags.remove(name)).flatten() {
+                Some(dag) if is_over(&dag) => _ = self.shelf.over.insert(name.clone(), Box::new(dag.meta)),
+                Some(dag) => self.shelf.put(dag, line.clone(), *wake),
+                None => {}
             }
+        }
+        // An emptied map keeps its last node, which has room for eleven DAGs.
+        if self.dags.is_empty() {
+            self.dags.clear();
         }
         self.deferred_since = decision.defers_status.then(|| self.deferred_since.unwrap_or(now));
         decision.wake.into_iter().chain(self.shelf.timers.first().map(|(time, _)| *time)).min()

@@ -3,6 +3,7 @@
 use std::{
     collections::VecDeque,
     io::{self, Write},
+    time::Duration,
 };
 
 use tokio::{
@@ -15,6 +16,10 @@ use crate::proto::{WorkerEvent, worker_event::Event};
 const LONGEST_LINE: u64 = 64 << 10;
 const KEPT_LINES: usize = 120;
 const KEPT_BYTES: usize = 400;
+/// Each write wakes the container runtime, so after a small one the next lines gather for a moment. Not for the
+/// master's archive, which takes a DAG's output for complete when the DAG ends.
+const GATHER: Duration = Duration::from_millis(10);
+const SMALL_BATCH: usize = 4 << 10;
 /// The runtime's TaskPort prints it, with a vertex's name, as each task begins.
 const NEXT_TASK: &str = "tez-operator: a task of vertex ";
 
@@ -39,10 +44,14 @@ pub async fn forward(jvm: u64, output: impl AsyncRead + Unpin, master: Option<mp
         }
         bytes.clear();
         if !output.buffer().contains(&b'\n') && !batch.is_empty() {
+            let is_small = batch.len() < SMALL_BATCH;
             _ = io::stdout().lock().write_all(batch.as_bytes());
             let event = WorkerEvent { event: Some(Event::Output(std::mem::take(&mut batch))) };
             if let Some(master) = &master {
                 _ = master.send(event).await;
+            }
+            if is_small && is_open && master.is_none() {
+                tokio::time::sleep(GATHER).await;
             }
         }
         if !is_open {

@@ -243,6 +243,7 @@ fn a_client_takes_turns_on_a_manifests_session_if_it_may_attach() {
     client.submit("c", space.client_dag("between", json!({}))).unwrap();
     client.ends("between", "SUCCEEDED");
     space.await_start("b", 1);
+    space.reaches("tezsessions", "s", json!({"phase": "RUNNING", "currentDag": "b"}));
     client.call("stop", "c");
     space.touch("b");
     assert_eq!(space.succeeds("b")["attempts"], 1);

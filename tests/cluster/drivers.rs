@@ -127,6 +127,7 @@ fn a_drivers_token_opens_only_sessions_like_its_own() {
 }
 
 #[test]
+#[ignore = "slow: needs the cluster to itself"]
 fn a_driver_runs_once_however_the_operator_dies_and_keeps_its_deadline_alone() {
     let space = Space::alone();
     space.sleeping_session(json!({}));

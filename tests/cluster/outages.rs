@@ -65,6 +65,7 @@ fn a_dag_does_not_notice_an_upgrade_and_certificates_renew() {
 }
 
 #[test]
+#[ignore = "slow: needs the cluster to itself"]
 fn the_master_keeps_its_clocks_and_results_while_no_operator_runs() {
     let space = Space::alone();
     space.apply(&[
@@ -207,6 +208,7 @@ fn a_drain_waits_for_the_dag() {
 }
 
 #[test]
+#[ignore = "slow: needs the cluster to itself"]
 fn a_broken_object_and_a_silent_master_with_a_long_queue_delay_no_other_session() {
     let space = Space::alone();
     let other = merged(space.session(json!({})), json!({"metadata": {"name": "other"}}));

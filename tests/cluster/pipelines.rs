@@ -77,6 +77,7 @@ fn the_nightly_example_runs_a_copy_of_the_example_pipeline() {
 }
 
 #[test]
+#[ignore = "slow: the local run has the same workflows"]
 fn imported_workflows_copy_feed_and_decide() {
     let space = Space::new();
     space.sleeping_session(json!({}));

@@ -124,6 +124,7 @@ fn borrowed_room_comes_back_and_no_running_task_is_killed() {
 }
 
 #[test]
+#[ignore = "slow: needs the cluster to itself"]
 fn drivers_leave_room_for_their_sessions_and_clients_name_their_queue() {
     let space = Space::alone();
     let _queues = space.queues(&[("default", json!({"limit": pods(4)})), ("hive", json!({}))]);

@@ -37,7 +37,7 @@ fn the_example_manifests_count_words_as_they_are() {
     let table = space.kubectl(&["get", "tezsessions,tezdags"]).split_whitespace().collect::<Vec<_>>().join(" ");
     assert_has(
         table,
-        &["PHASE REASON WORKERS DAG TASKS OWNER", "analytics READY 2", "wordcount Succeeded 8/8 analytics"],
+        &["PHASE REASON WORKERS DAG TASKS QUEUE OWNER", "analytics READY 2", "wordcount Succeeded 8/8 analytics"],
     );
     wait("the events are there", || space.list("events").iter().any(|event| event["reason"] == "Succeeded"));
 }

@@ -52,14 +52,16 @@ impl Server {
     }
 
     fn converse(&self, mut connection: &TcpStream) -> io::Result<()> {
-        connection.set_nodelay(true)?;
         connection.set_read_timeout(Some(REQUEST_TIMEOUT))?;
         connection.set_write_timeout(Some(SEND_TIMEOUT))?;
         let mut reader = BufReader::new(connection);
         while let Some(head) = read_head(&mut reader)? {
             match Request::parse(&head, connection.local_addr()?.port(), &self.secret) {
                 Ok(request) => {
+                    // Lets the headers share packets with the data, and then sends what is left at once.
+                    connection.set_nodelay(false)?;
                     self.answer(&request, connection)?;
+                    connection.set_nodelay(true)?;
                     if !request.keep_alive {
                         break;
                     }

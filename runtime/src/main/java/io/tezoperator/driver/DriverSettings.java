@@ -77,6 +77,8 @@ final class DriverSettings {
         "-Doozie.action.output.properties=" + outputFile(),
         "-Duser.name=" + config.getSession().getUser(),
         "-Djava.io.tmpdir=" + scratch.resolve("tmp"),
+        // Pig's own default, a pod's private /tmp, would win over a site file.
+        "-Dpig.temp.dir=" + settings.configuration().get("pig.temp.dir"),
         "-D" + DriverFileSystem.WORKING_DIRECTORY + "=" + config.getSession().getWorkingDirectory());
   }
 

@@ -12,6 +12,7 @@ import io.tezoperator.seam.Allocator;
 import io.tezoperator.seam.InProcessYarn;
 import io.tezoperator.seam.Launcher;
 import io.tezoperator.seam.TaskScripts;
+import io.tezoperator.seam.TokenOnly;
 import io.tezoperator.seam.WorkerPool;
 import io.tezoperator.seam.WorkerService;
 import io.tezoperator.submit.FileStore;
@@ -135,6 +136,9 @@ public final class Main {
     if (launch != null) {
       launch.deleteStaging(settings.configuration());
     }
+    // A JVM takes 300 ms longer to halt while any thread waits on a socket.
+    secure.stop();
+    TokenOnly.stopServers();
     return reason;
   }
 

@@ -11,6 +11,9 @@ import io.grpc.ServerInterceptors;
 import io.grpc.Status;
 import io.grpc.TlsServerCredentials;
 import io.grpc.netty.shaded.io.grpc.netty.NettyServerBuilder;
+import io.grpc.netty.shaded.io.netty.channel.EventLoopGroup;
+import io.grpc.netty.shaded.io.netty.channel.nio.NioEventLoopGroup;
+import io.grpc.netty.shaded.io.netty.channel.socket.nio.NioServerSocketChannel;
 import io.grpc.util.AdvancedTlsX509KeyManager;
 import io.grpc.util.CertificateUtils;
 import io.tezoperator.proto.Certificate;
@@ -28,12 +31,14 @@ import javax.net.ssl.SSLPeerUnverifiedException;
 /** The master's gRPC port. One authority signs every session's certificates, so each service also checks the name. */
 final class SecureServer {
   private static final int MESSAGE_LIMIT = 64 << 20;
+  private static final int THREADS = 4;
   private static final long PING_SECONDS = 10;
   private static final long PING_TIMEOUT_SECONDS = 30;
 
   private final AdvancedTlsX509KeyManager identity = new AdvancedTlsX509KeyManager();
 
   private final CompletableFuture<NettyServerBuilder> builder;
+  private EventLoopGroup threads;
 
   /** Loading TLS takes as long as loading Hadoop, so it begins at once, on a thread of its own. */
   SecureServer(MasterConfig config, Path credentials, String address) {
@@ -59,7 +64,9 @@ final class SecureServer {
   }
 
   Server start(MasterConfig config, BindableService forOperator, BindableService forWorkers) throws IOException {
+    threads = new NioEventLoopGroup(THREADS);
     return builder.join()
+        .channelType(NioServerSocketChannel.class).bossEventLoopGroup(threads).workerEventLoopGroup(threads)
         .addService(ServerInterceptors.intercept(forOperator, only(config.getOperatorName())))
         .addService(ServerInterceptors.intercept(forWorkers, only(config.getWorkerName())))
         .maxInboundMessageSize(MESSAGE_LIMIT)
@@ -68,6 +75,10 @@ final class SecureServer {
         .permitKeepAliveTime(1, TimeUnit.SECONDS)
         .permitKeepAliveWithoutCalls(true)
         .build().start();
+  }
+
+  void stop() {
+    threads.shutdownGracefully(0, 0, TimeUnit.SECONDS);
   }
 
   private static ServerInterceptor only(String name) {

@@ -2,6 +2,8 @@ package io.tezoperator.seam;
 
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicBoolean;
 import javax.net.SocketFactory;
 import org.apache.hadoop.conf.Configuration;
@@ -17,7 +19,18 @@ import org.apache.tez.common.TezTaskUmbilicalProtocol;
 /** RPC engines whose servers refuse callers without a token. Tez's own would take anyone's word. */
 @SuppressWarnings("deprecation") // Tez's two protocols use these engines.
 public final class TokenOnly {
+  private static final List<RPC.Server> SERVERS = new CopyOnWriteArrayList<>();
+
   private TokenOnly() {}
+
+  public static void stopServers() {
+    SERVERS.forEach(RPC.Server::stop);
+  }
+
+  private static RPC.Server keep(RPC.Server server) {
+    SERVERS.add(server);
+    return server;
+  }
 
   private static Configuration requireToken(Configuration conf) {
     Configuration copy = new Configuration(conf);
@@ -31,8 +44,8 @@ public final class TokenOnly {
     public RPC.Server getServer(Class<?> protocol, Object instance, String address, int port, int handlers,
         int readers, int queue, boolean verbose, Configuration conf, SecretManager<? extends TokenIdentifier> secrets,
         String portRange, AlignmentContext alignment) throws IOException {
-      return super.getServer(protocol, instance, address, port, handlers, readers, queue, verbose,
-          requireToken(conf), secrets, portRange, alignment);
+      return keep(super.getServer(protocol, instance, address, port, handlers, readers, queue, verbose,
+          requireToken(conf), secrets, portRange, alignment));
     }
   }
 
@@ -42,8 +55,8 @@ public final class TokenOnly {
     public RPC.Server getServer(Class<?> protocol, Object instance, String address, int port, int handlers,
         int readers, int queue, boolean verbose, Configuration conf, SecretManager<? extends TokenIdentifier> secrets,
         String portRange, AlignmentContext alignment) throws IOException {
-      return super.getServer(protocol, new TaskPort.InMaster((TezTaskUmbilicalProtocol) instance, handlers), address,
-          port, handlers, readers, queue, verbose, requireToken(conf), secrets, portRange, alignment);
+      return keep(super.getServer(protocol, new TaskPort.InMaster((TezTaskUmbilicalProtocol) instance, handlers),
+          address, port, handlers, readers, queue, verbose, requireToken(conf), secrets, portRange, alignment));
     }
 
     @Override

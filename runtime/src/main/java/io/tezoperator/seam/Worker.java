@@ -6,6 +6,7 @@ import io.tezoperator.proto.WorkerCommand;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.function.Predicate;
+import org.apache.hadoop.net.NetUtils;
 import org.apache.hadoop.yarn.api.records.NodeId;
 
 /** One attached worker pod: what YARN calls a node. Guarded by its pool's lock. */
@@ -29,6 +30,8 @@ final class Worker {
     this.hello = hello;
     this.node = NodeId.newInstance(hello.getAddress(), 1 + serial % 65535);
     this.memoryMb = memoryMb;
+    // Tez would ask DNS for the address's name as each task starts, on the thread that handles all of its events.
+    NetUtils.addStaticResolution(hello.getAddress(), hello.getAddress());
     this.commands = commands;
   }
 

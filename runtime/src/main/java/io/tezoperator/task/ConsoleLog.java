@@ -28,6 +28,12 @@ public final class ConsoleLog extends TezContainerLogAppender {
           out.write(Secrets.redact(text));
           LogArchive.append("master.log", text);
         }
+
+        /** A program that sets up its own logging, as Pig does, closes this appender and still needs the stream. */
+        @Override
+        public void close() throws IOException {
+          flush();
+        }
       });
     }
   }

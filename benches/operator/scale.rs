@@ -221,5 +221,7 @@ fn start_operator() -> Result<Child> {
         "--health=127.0.0.1:18080",
         "--gateway=127.0.0.1:18443",
     ]);
+    // As the chart does.
+    command.env("MALLOC_ARENA_MAX", "1");
     Ok(command.stdout(Stdio::from(std::io::stderr())).kill_on_drop(true).spawn()?)
 }

@@ -147,6 +147,8 @@ spec:
               value: "tez-operator:0.1.0"
             - name: TEZ_OPERATOR_POD
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: MALLOC_ARENA_MAX
+              value: "1"
             - name: RUST_LOG
               value: warn,tez_operator=info
           ports:

@@ -40,13 +40,13 @@ pub struct TezDagSpec {
     /// Runs it on whichever session with these labels is free first, an awake one if it can.
     pub session_selector: Option<Selector>,
     /// A session for this DAG alone, which ends with it. `{}` gives the defaults.
-    pub session: Option<TezSessionSpec>,
+    pub session: Option<Box<TezSessionSpec>>,
     /// The vertices and edges.
     pub graph: Option<Graph>,
     /// A `DAGPlan` that Tez's Java API serialized.
     pub plan: Option<Plan>,
     /// A Java program, run in a pod of its own as Oozie's Java action runs it.
-    pub driver: Option<Driver>,
+    pub driver: Option<Box<Driver>>,
     /// A step that only fails.
     pub fail: Option<Fail>,
     /// A step that only succeeds, to join the paths of a pipeline. Write `{}`.

@@ -113,7 +113,7 @@ impl Manifests {
                     };
                     let named = spec.session_ref.as_ref().and_then(|to| sessions.get(&(&object.namespace, &to.name)));
                     let found = named.or_else(|| selected(spec.session_selector.as_ref()?));
-                    let session = found.map(|(_, spec)| *spec).or(spec.session.as_ref());
+                    let session = found.map(|(_, spec)| *spec).or(spec.session.as_deref());
                     let directory = adapt(&session.cloned().unwrap_or_default()).working_directory;
                     let base =
                         Base::new(directory.as_deref()).ok().filter(|_| directory.is_some() || session.is_some());

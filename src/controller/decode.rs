@@ -56,9 +56,37 @@ pub fn dag(object: &DynamicObject) -> Dag {
         restored_by_git: GITOPS_MARKS.iter().any(is_marked),
         ..Dag::new(pods::meta(&object.metadata, ""), spec(object))
     }
+    .without_finished_work()
 }
 
 /// The CRD's schema keeps a stored status decodable.
 fn status<S: DeserializeOwned + Default>(object: &DynamicObject) -> S {
     Option::deserialize(&object.data["status"]).ok().flatten().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_graph_is_kept_only_while_it_may_still_run() {
+        let ended = "2026-01-01T00:00:00Z";
+        let read = |phase: &str, revision: i64, rerun: &str| {
+            dag(&from_value(json!({
+                "metadata": {"name": "a", "annotations": {RERUN_ANNOTATION: rerun}},
+                "spec": {"revision": revision, "sessionRef": {"name": "s"},
+                    "graph": {"vertices": [{"name": "v", "processor": {"class": "P"}}]}},
+                "status": {"phase": phase, "revision": 1, "attempts": 1, "finishTime": ended},
+            }))
+            .unwrap())
+        };
+        let vertices = |dag: &Dag| dag.spec.as_ref().unwrap().graph.as_ref().unwrap().vertices.len();
+        let finished = read("Succeeded", 1, "");
+        assert_eq!((vertices(&finished), finished.session_name()), (0, "s".into()));
+        for runnable in [read("Queued", 1, ""), read("Succeeded", 2, ""), read("Succeeded", 1, ended)] {
+            assert_eq!((vertices(&runnable), &runnable.work), (1, &finished.work));
+        }
+    }
 }

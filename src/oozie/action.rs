@@ -123,7 +123,7 @@ impl<'a> Actions<'a> {
         Ok(TezDagSpec {
             session_ref: Some(Reference { name: session }),
             prepare: body.optional("prepare")?.map(|steps| prepare(steps, scope)).transpose()?.unwrap_or_default(),
-            driver: Some(driver),
+            driver: Some(Box::new(driver)),
             // As in Oozie, only a kill node fails the workflow.
             allow_failure: Some(true),
             retries,

@@ -196,6 +196,17 @@ impl Dag {
         self.status.is_finished() && !self.spec.as_ref().is_ok_and(|spec| super::dag::starts_over(self, spec))
     }
 
+    /// Only an edit can make a DAG with a result run again, and that brings its graph or plan anew.
+    pub fn without_finished_work(mut self) -> Self {
+        if self.has_result()
+            && let Ok(spec) = self.spec.as_mut().map(Arc::make_mut)
+        {
+            spec.graph.iter_mut().for_each(|graph| *graph = Default::default());
+            spec.plan.iter_mut().for_each(|plan| *plan = Default::default());
+        }
+        self
+    }
+
     pub fn own_session_name(&self) -> String {
         let stem: String = self.meta.name.chars().take(57).collect();
         format!("{}-{}", stem.trim_end_matches(['.', '-']), self.meta.uid.chars().take(5).collect::<String>())

@@ -51,6 +51,9 @@ spec:
               value: {{ include "image" . | quote }}
             - name: TEZ_OPERATOR_POD
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            {{- /* So that what the watches' thread frees after its first lists serves the other threads. */}}
+            - name: MALLOC_ARENA_MAX
+              value: "1"
             - name: RUST_LOG
               value: warn,tez_operator={{ .Values.logLevel }}
           ports:

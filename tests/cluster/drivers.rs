@@ -59,7 +59,7 @@ fn a_driver_gets_all_that_oozie_would_give_it_and_wakes_no_master() {
     assert_eq!(status["outputs"], json!({"": " a  b ", "'\"$HOME `id` \\": "@file", "*": "é\n字"}));
     let kept = space.join(text(&status["logs"]).split_once("/data/").unwrap().1).join("driver.log");
     for log in [space.plugin(&["logs", "full"]).unwrap(), std::fs::read_to_string(kept).unwrap()] {
-        assert_has(log, &["the program says hello"]);
+        assert_has(log, &["the program says hello", "the program complains"]);
     }
     assert_has(&space.ends("throws", "Failed", "DriverException")["message"], &["IllegalStateException: row 7"]);
     assert_eq!(space.calls("throws").len(), 2);

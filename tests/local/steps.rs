@@ -13,7 +13,10 @@ use crate::{
 fn a_driver_gets_all_that_oozie_would_give_it() {
     let (_temporary, at) = folder();
     let on_tez = program("tez", json!(["sleep-on-tez", "1"]), json!({"driver": {"captureOutput": true}}));
-    let output = run(&mut local_with(&at, &[at.full_driver(), on_tez]));
+    let errors = at.join("stderr");
+    let output =
+        run(local_with(&at, &[at.full_driver(), on_tez]).arg("-v").stderr(std::fs::File::create(&errors).unwrap()));
+    assert_has(std::fs::read_to_string(errors).unwrap(), &["the program complains"]);
     assert_has(output, &["the program says hello", "full: output *=é\n字", "tez: output state=SUCCEEDED"]);
     at.check_full_driver();
     assert_eq!(crate::support::names_in(at.join("tmp")), [""; 0]);

@@ -14,7 +14,8 @@ use crate::{
 #[test]
 fn a_session_runs_dags_and_tells_the_truth_about_each() {
     let space = Space::new();
-    space.template(json!({}));
+    // So that the master cannot be ready before the client has asked.
+    space.template(json!({"master": {"podTemplate": {"spec": {"schedulingGates": [{"name": "test"}]}}}}));
     let mut client = Client::new(&space);
     let (credential, setting) = ("a-credential-of-the-client", "a-setting-of-the-client");
     let conf =
@@ -24,6 +25,9 @@ fn a_session_runs_dags_and_tells_the_truth_about_each() {
         (client.call("status", "a"), client.ask("ready", "a", json!({"millis": 1}))),
         (json!("INITIALIZING"), Ok(json!(false)))
     );
+    let master = format!("{}-master", session_of(&id));
+    space.kubectl(&["wait", "--for=create", "pod", &master, "--timeout=4m"]);
+    space.kubectl(&["patch", "pod", &master, "--type=merge", "-p", r#"{"spec": {"schedulingGates": null}}"#]);
     client.call("ready", "a");
     assert_eq!(client.call("status", "a"), "READY");
     client.call("prewarm", "a");
@@ -59,7 +63,6 @@ fn a_session_runs_dags_and_tells_the_truth_about_each() {
         ["user", "credential", "probe.setting", "PROBE"].map(|name| text(&seen[name])),
         ["alice", credential, setting, "task"]
     );
-    let master = format!("{}-master", session_of(&id));
     assert_has(
         space.shell(&master, "cat /proc/1/environ /proc/1/cmdline"),
         &["OF_MASTER=yes", "-XX:+UseSerialGC", "-Xmx480m"],

@@ -143,3 +143,15 @@ fn a_plan_of_100_mib_runs_twice_and_a_larger_one_is_refused() {
     assert_eq!(ids[0].strip_suffix("_1"), ids[1].strip_suffix("_2"), "one master ran both");
     assert_has(&space.ends("x", "Failed", "PlanTooLarge")["message"], &["120 MiB"]);
 }
+
+#[test]
+fn auto_parallelism_hears_from_a_lone_writer_every_time() {
+    let space = Space::new();
+    let names = Vec::from_iter((0..20).map(|i| format!("d{i}")));
+    let reader = merged(space.probe("R", 4, json!({})), json!({"manager": {"shuffle": {"autoParallelism": true}}}));
+    let vertices = json!([space.probe("W", 1, json!({"emit": 10})), reader]);
+    let edges = json!([edge("W", "R", "OrderedPartitioned", json!({}))]);
+    space.apply(&[space.session(json!({}))]);
+    space.apply(&Vec::from_iter(names.iter().map(|name| space.dag(name, vertices.clone(), edges.clone(), json!({})))));
+    assert_eq!(Vec::from_iter(names.iter().map(|name| space.succeeds(name)["progress"].take())), ["2/2"; 20]);
+}

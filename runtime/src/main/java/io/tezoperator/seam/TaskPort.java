@@ -86,6 +86,8 @@ public abstract class TaskPort implements TezTaskUmbilicalProtocol {
 
   /** Tells the worker's agent whose output follows. */
   static final class InTask extends TaskPort implements Closeable {
+    private final Heartbeats heartbeats = new Heartbeats();
+
     InTask(TezTaskUmbilicalProtocol tez) {
       super(tez);
     }
@@ -107,7 +109,7 @@ public abstract class TaskPort implements TezTaskUmbilicalProtocol {
           LoggerFactory.getLogger(TaskPort.class).error(failed.getDiagnostics());
         }
       }
-      return tez.heartbeat(request);
+      return heartbeats.send(request, tez);
     }
 
     @Override

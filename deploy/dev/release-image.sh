@@ -16,8 +16,9 @@ images config --env "PATH=$sysroot/bin:$PATH" --env "HOME=$HOME" --env "CARGO_HO
   --env CARGO_NET_OFFLINE=true --env "MAVEN_OPTS=-Duser.home=$HOME" --env MAVEN_ARGS=--offline "$container"
 images commit -q --rm "$container" localhost/builder:dev >/dev/null
 
+# Every stage gets these, so /usr/local is left out: the last one runs the image's own programs from there.
 mounts=()
-for folder in /usr /etc/alternatives /etc/java-* /etc/maven "$sysroot" "$cargo_home" "$HOME/.m2"; do
+for folder in /usr/{bin,include,lib,lib64,libexec,sbin,share} /etc/alternatives /etc/java-* /etc/maven "$sysroot" "$cargo_home" "$HOME/.m2"; do
   [ ! -d "$folder" ] || mounts+=(--volume "$folder:$folder:O")
 done
 images build -q --pull-never --isolation chroot "${mounts[@]}" -f "$ROOT/deploy/Containerfile" -t "$IMAGE:release" \

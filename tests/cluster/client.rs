@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     space::{Space, text},
-    support::{java, merged, project},
+    support::{java, merged, project, wait},
 };
 
 impl Space {
@@ -20,6 +20,16 @@ impl Space {
             self.session(merged(json!({"suspend": true}), more)),
             json!({"metadata": {"name": "clients"}}),
         )]);
+    }
+
+    /// Returns once the API server goes by the new right.
+    pub fn open_all_sessions_to(&self, account: &str) {
+        let account = format!("{}:{account}", self.name);
+        self.kubectl(&["create", "rolebinding", "all", "--clusterrole=tez-client", "--serviceaccount", &account]);
+        let user = format!("--as=system:serviceaccount:{account}");
+        wait("the right is in force", || {
+            self.try_kubectl(&["auth", "can-i", "create", "tezsessions", "--subresource=client", &user]).is_ok()
+        });
     }
 
     /// A JVM with the site files and the client jar first on its class path. Its arguments are still to be added.

@@ -148,13 +148,7 @@ fn a_dead_clients_dag_dies_but_not_that_of_a_quiet_or_restarted_one() {
     }
     ["dead", "restarted", "forgotten"].iter().for_each(|dag| _ = space.await_start(dag, 1));
     drop(first);
-    space.kubectl(&[
-        "create",
-        "rolebinding",
-        "all",
-        "--clusterrole=tez-client",
-        &format!("--serviceaccount={}:tez-client", space.name),
-    ]);
+    space.open_all_sessions_to("tez-client");
     second.start("again", merged(lease(12), json!({"attach": restarted})));
 
     let ended = space.reaches("tezsessions", &session_of(&dead), json!({"phase": "SHUTDOWN", "reason": "ClientLost"}));
@@ -229,14 +223,8 @@ fn a_client_takes_turns_on_a_manifests_session_if_it_may_attach() {
         client.try_start("c", json!({"attach": id})).unwrap_err(),
         &["may not create tezsessions/client named s"],
     );
-    space.kubectl(&[
-        "create",
-        "rolebinding",
-        "all",
-        "--clusterrole=tez-client",
-        &format!("--serviceaccount={}:tez-client", space.name),
-    ]);
-    wait("it may attach", || client.try_start("c", json!({"attach": id})).is_ok());
+    space.open_all_sessions_to("tez-client");
+    client.start("c", json!({"attach": id}));
 
     space.await_start("a", 1);
     assert_has(client.submit("c", space.client_dag("early", json!({}))).unwrap_err(), &["already running a DAG"]);

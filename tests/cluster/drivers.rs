@@ -107,13 +107,7 @@ fn the_sessions_that_a_driver_opens_end_with_it() {
 fn a_drivers_token_opens_only_sessions_like_its_own() {
     let space = Space::new();
     space.sleeping_session(json!({}));
-    space.kubectl(&[
-        "create",
-        "rolebinding",
-        "all",
-        "--clusterrole=tez-client",
-        &format!("--serviceaccount={}:default", space.name),
-    ]);
+    space.open_all_sessions_to("default");
     space.template(json!({"image": "localhost/other:1"}));
     let elsewhere = json!({"driver": {"config": {"tez.operator.namespace": "default"}}});
     let other = json!({"driver": {"config": {"tez.operator.template": "clients"}}});

@@ -12,7 +12,7 @@ use kube::{Client, api::ListParams, core::Request};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::support::{Folder, attempt, merged, object, project, until, wait, write};
+use crate::support::{Folder, attempt, merged, names_in, object, project, until, wait, write};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 static CLIENT: LazyLock<Client> = LazyLock::new(|| {
@@ -212,13 +212,12 @@ impl Drop for Space {
             let show = |arguments: &[&str]| self.try_kubectl(arguments).unwrap_or_else(|error| error);
             eprintln!("{}", show(&["get", "tez,pods,events", "-o", "wide"]));
             for pod in self.names("pods") {
-                let log = show(&["logs", &pod]);
-                eprintln!(
-                    "--- {pod}, in full in {}\n{}",
-                    self.path.display(),
-                    &log[log.floor_char_boundary(log.len().saturating_sub(1500))..]
-                );
-                write(self.join(&format!("{pod}.log")), log);
+                write(self.join(&format!("{pod}.log")), show(&["logs", &pod]));
+            }
+            for name in names_in(&self.path).iter().filter(|name| name.ends_with(".log")) {
+                let log = fs::read(self.join(name)).unwrap_or_default();
+                let end = String::from_utf8_lossy(&log[log.len().saturating_sub(1500)..]);
+                eprintln!("--- the end of {}\n{end}", self.join(name).display());
             }
         }
         _ = kubectl(&["delete", "--wait=false", &format!("namespace/{}", self.name), &format!("pv/{}", self.name)]);

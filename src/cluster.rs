@@ -4,9 +4,12 @@ use std::{fmt::Debug, time::Duration};
 
 use kube::{
     Api, Client, Resource,
-    api::{ApiResource, DynamicObject, PostParams},
+    api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams},
 };
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
+
+use crate::api::TezSession;
 
 /// Of the tokens that the gateway takes. One for the API server is no good there, and the other way round.
 pub const AUDIENCE: &str = "tez-operator";
@@ -35,4 +38,10 @@ pub async fn ensure<K: Clone + Debug + Serialize + DeserializeOwned>(api: &Api<K
 /// For objects whose spec need not decode.
 pub fn untyped<K: Resource<DynamicType = ()>>(client: &Client, namespace: &str) -> Api<DynamicObject> {
     Api::namespaced_with(client.clone(), namespace, &ApiResource::erase::<K>(&()))
+}
+
+/// YARN's `killApplication`, for the session of a stock client.
+pub async fn kill_application(client: &Client, namespace: &str, session: &str) -> kube::Result<()> {
+    let patch = Patch::Merge(json!({"spec": {"client": {"killed": true}}}));
+    timely(untyped::<TezSession>(client, namespace).patch(session, &PatchParams::default(), &patch)).await.map(drop)
 }

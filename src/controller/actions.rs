@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     api::{API_VERSION, DagStatus, TezDag, TezSession, Time, compact},
-    cluster::untyped,
+    cluster::{kill_application, untyped},
     pods,
     rules::{self, Action, Call, Change, Dag, DriverOf, Kind, Meta, Object, Refusal, Session, Stamp, Why},
 };
@@ -71,10 +71,7 @@ impl Unit {
                 self.create_driver(DriverOf { dag, ticket }, session, spec).await?
             }
             Action::StartDriver { pod, config } => self.start_driver(&pod, *config).await?,
-            Action::KillSession { name } => {
-                let patch = Patch::Merge(json!({"spec": {"client": {"killed": true}}}));
-                timely(self.objects::<TezSession>().patch(&name, &PatchParams::default(), &patch)).await?;
-            }
+            Action::KillSession { name } => kill_application(&self.context.client, &self.namespace, &name).await?,
             Action::DeletePod { name } => {
                 let meta = self.world.pods.get(&name).context("no such pod")?.meta.clone();
                 self.world.pods_in_doubt = true;

@@ -40,7 +40,7 @@ use crate::{
 
 const AUTHORITY_SECRET: &str = "tez-operator-authority";
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Debug, clap::Args)]
 pub struct Options {
     /// The image of masters and workers, unless a session names another
     #[arg(long, env = "TEZ_OPERATOR_IMAGE")]
@@ -70,7 +70,8 @@ pub struct Options {
 
 struct Context {
     client: Client,
-    options: Options,
+    image: String,
+    namespaces: Vec<String>,
     capacity: Option<Amount>,
     defaults: Arc<serde_json::Value>,
     authority: Arc<Authority>,
@@ -84,7 +85,8 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
     let authority = Authority::load(authority(&client).await?, options.certificate_lifetime)
         .with_context(|| format!("the Secret {AUTHORITY_SECRET} holds no usable key"))?;
     let context = Arc::new(Context {
-        options: options.clone(),
+        image: options.image,
+        namespaces: options.namespaces,
         capacity: options.capacity.as_ref().map(Amount::from),
         defaults: Arc::new(compact(&options.session_defaults)),
         metrics: metrics::Metrics::new(),

@@ -1,11 +1,12 @@
 //! Creates pods, and the objects that go with each.
 
-use std::sync::Arc;
+use std::{fmt::Debug, sync::Arc};
 
 use anyhow::{Context as _, Result, bail};
-use k8s_openapi::api::core::v1::Pod;
-use kube::{Api, api::PostParams};
+use k8s_openapi::{NamespaceResourceScope, api::core::v1::Pod};
+use kube::{Api, Resource, api::PostParams};
 use prost::Message;
+use serde::{Serialize, de::DeserializeOwned};
 
 use super::{faults, timely, unit::Unit};
 use crate::{
@@ -76,9 +77,9 @@ impl Unit {
         let application = Application { session: of.dag.clone(), ..self.application(&seen.application_id) };
         let config = settings::for_driver(config, &launch.spec, &application, Some(&gateway), has_tokens);
         let secret = pods::secret(&pod, Files::from([("driver.pb".into(), config.encode_to_vec())]))?;
-        ensure(&Api::namespaced(client.clone(), &self.namespace), &pods::disruption_budget(&pod)?).await?;
+        self.ensure(&pods::disruption_budget(&pod)?).await?;
         faults::crash_if(true, "before-submit");
-        let outcome = ensure(&Api::namespaced(client.clone(), &self.namespace), &secret).await.map_err(Into::into);
+        let outcome = self.ensure(&secret).await.map_err(Into::into);
         faults::crash_if(true, "after-submit");
         self.equipped.extend(outcome.is_ok().then(|| seen.meta.uid.clone()));
         self.note_creation(&outcome);
@@ -112,19 +113,22 @@ impl Unit {
                     pods::network_policy(pod, &launch.spec, client.default_namespace())?,
                     pods::disruption_budget(pod)?,
                 );
-                let (policies, budgets) = (
-                    Api::namespaced(client.clone(), &self.namespace),
-                    Api::namespaced(client.clone(), &self.namespace),
-                );
-                tokio::try_join!(ensure(&policies, &policy), ensure(&budgets, &budget))?;
+                tokio::try_join!(self.ensure(&policy), self.ensure(&budget))?;
                 authority
                     .master_files(&application, &settings::for_cluster(&launch.spec, &application, launch.attempt))?
             }
             None => authority.worker_files(&application)?,
         };
-        ensure(&Api::namespaced(client.clone(), &self.namespace), &pods::secret(pod, files)?).await?;
+        self.ensure(&pods::secret(pod, files)?).await?;
         self.equipped.insert(seen.meta.uid);
         Ok(())
+    }
+
+    async fn ensure<K>(&self, companion: &K) -> kube::Result<()>
+    where
+        K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + Serialize + DeserializeOwned,
+    {
+        ensure(&Api::namespaced(self.context.client.clone(), &self.namespace), companion).await
     }
 
     async fn create_pod(&mut self, pod: &Pod) -> Result<Pod> {
@@ -141,7 +145,7 @@ impl Unit {
     }
 
     fn launch(&self, spec: Arc<TezSessionSpec>, attempt: i32) -> Launch {
-        Launch { image: spec.image.clone().unwrap_or(self.context.options.image.clone()), spec, attempt }
+        Launch { image: spec.image.clone().unwrap_or(self.context.image.clone()), spec, attempt }
     }
 }
 

@@ -58,7 +58,7 @@ struct Router {
 
 /// Dropping this future stops every session's task. It returns only if one of them has panicked.
 pub async fn run(context: Arc<Context>) {
-    let (mut news, unlisted) = watches::all(&context.client, &context.options.namespaces);
+    let (mut news, unlisted) = watches::all(&context.client, &context.namespaces);
     let sharing = Arc::new(Sharing::new(context.capacity));
     let mut router =
         Router { context, sharing, tenants: HashMap::new(), unlisted, unstarted: Vec::new(), tasks: JoinSet::new() };

@@ -18,17 +18,13 @@ use axum::{
     routing::post,
 };
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use kube::{
-    Api, Client, ResourceExt,
-    api::{ListParams, Patch, PatchParams},
-    runtime::wait::await_condition,
-};
+use kube::{Api, Client, ResourceExt, api::ListParams, runtime::wait::await_condition};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, from_value, json};
 
 use crate::{
     api::{API_VERSION, Fragment, SessionPhase, TezSession, TezSessionSpec, compact},
-    cluster::{ensure, timely},
+    cluster::{ensure, kill_application, timely, untyped},
     master::{self, identity::Application, identity::Authority},
     pods,
     proto::AdmitRequest,
@@ -96,7 +92,7 @@ async fn submit(
     let name = application::session_name(&call.id)?;
     let spec = submission.session(base, &call.id, &call.caller.name)?;
     let object = json!({"apiVersion": API_VERSION, "kind": "TezSession", "metadata": {"name": name, "ownerReferences": owner}, "spec": compact(&spec)});
-    ensure(&gateway.untyped_sessions(&call), &from_value(object)?).await?;
+    ensure(&untyped::<TezSession>(&gateway.client, &call.namespace), &from_value(object)?).await?;
     let session = timely(sessions.get(&name)).await?;
     if session.spec.client.as_ref().is_none_or(|client| client.owner != call.caller.name) {
         return Err(refusal(format!("{} is taken", call.id)));
@@ -137,8 +133,7 @@ async fn kill(State(gateway): State<Arc<Gateway>>, call: Call) -> Reply<Value> {
     let session = gateway.session(&call).await?;
     let has_ended = session.status.as_ref().is_some_and(|status| status.phase == Some(SessionPhase::Shutdown));
     if session.spec.client.as_ref().is_some_and(|client| client.killed != Some(true) && !has_ended) {
-        let patch = Patch::Merge(json!({"spec": {"client": {"killed": true}}}));
-        timely(gateway.untyped_sessions(&call).patch(&session.name_any(), &PatchParams::default(), &patch)).await?;
+        kill_application(&gateway.client, &call.namespace, &session.name_any()).await?;
     }
     Ok(Json(json!({"done": has_ended || session.spec.client.is_none()})))
 }
@@ -189,10 +184,6 @@ impl Gateway {
         let sessions = Api::<TezSession>::namespaced(self.client.clone(), &session.namespace().unwrap_or_default());
         let later = tokio::time::timeout(HOLD, await_condition(sessions, &session.name_any(), has_started)).await;
         later.ok().and_then(Result::ok).flatten().unwrap_or(session)
-    }
-
-    fn untyped_sessions(&self, call: &Call) -> Api<kube::api::DynamicObject> {
-        crate::cluster::untyped::<TezSession>(&self.client, &call.namespace)
     }
 }
 

@@ -98,18 +98,17 @@ fn a_pool_gives_each_dag_a_free_session_and_an_awake_one_first() {
     };
     space.apply(&[dag("first", json!({"gate": "first"}))]);
     space.reaches("tezdags", "first", json!({"message": "no TezSession with pool=p takes DAGs"}));
-    space.apply(&[
-        member("b", "5m"),
-        member("a", "1s"),
-        dag("second", json!({"gate": "second"})),
-        dag("third", json!({})),
-    ]);
+    space.apply(&[member("b", "5m")]);
+    space.reaches("tezdags", "first", json!({"session": "b"}));
+    space.apply(&[member("a", "1s"), dag("second", json!({"gate": "second"})), dag("third", json!({}))]);
     ["first", "second"].iter().for_each(|name| _ = space.await_start(name, 1));
     space.reaches("tezdags", "third", json!({"message": "waiting for a session with pool=p to be free"}));
     space.touch("second");
     assert_eq!(["second", "third"].map(|name| space.succeeds(name)["session"].take()), ["a", "a"]);
     space.touch("first");
+    space.succeeds("first");
+    space.reaches("tezsessions", "b", json!({"phase": "READY"}));
     space.reaches("tezsessions", "a", json!({"phase": "SHUTDOWN"}));
     space.apply(&[dag("fourth", json!({}))]);
-    assert_eq!(["first", "fourth"].map(|name| space.succeeds(name)["session"].take()), ["b", "b"]);
+    assert_eq!(space.succeeds("fourth")["session"], "b");
 }

@@ -104,7 +104,7 @@ fn metrics_follow_the_objects() {
     let before = counters.map(value);
     space.apply(&[space.session(json!({})), space.one_task("d", json!({}), json!({}))]);
     space.succeeds("d");
-    assert_eq!(counters.map(value), before.map(|count| count + 1.0));
+    wait("each counter has risen by one", || counters.map(value) == before.map(|count| count + 1.0));
     let stored = |kind: &str, field: &str| {
         machine::dev(&format!("kubectl get {kind} -A -o jsonpath='{{.items[*].status.{field}}}'"))
     };

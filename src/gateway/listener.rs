@@ -1,8 +1,14 @@
 //! TLS for the gateway. Each connection gets a new certificate, so there is none to renew.
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    io,
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
+use axum::{extract::connect_info::Connected, serve::IncomingStream};
 use tokio::{
     net::{TcpListener, TcpStream},
     task::JoinSet,
@@ -75,5 +81,15 @@ impl axum::serve::Listener for Tls {
 
     fn local_addr(&self) -> io::Result<SocketAddr> {
         self.socket.local_addr()
+    }
+}
+
+/// Where a call comes from.
+#[derive(Clone)]
+pub struct Peer(pub IpAddr);
+
+impl Connected<IncomingStream<'_, Tls>> for Peer {
+    fn connect_info(stream: IncomingStream<'_, Tls>) -> Self {
+        Self(stream.remote_addr().ip())
     }
 }

@@ -5,6 +5,7 @@
 mod access;
 mod application;
 mod listener;
+mod throttle;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
@@ -12,15 +13,17 @@ use access::{Access, Caller};
 use application::{Report, Submission};
 use axum::{
     Json, Router,
-    extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Path, Request, State},
+    extract::{ConnectInfo, DefaultBodyLimit, FromRequest, FromRequestParts, Path, Request, State},
     http::{StatusCode, header::AUTHORIZATION, request::Parts},
     response::{IntoResponse, Response},
     routing::post,
 };
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::{Api, Client, ResourceExt, api::ListParams, runtime::wait::await_condition};
+use listener::Peer;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, from_value, json};
+use throttle::Throttle;
 
 use crate::{
     api::{API_VERSION, Fragment, SessionPhase, TezSession, TezSessionSpec, compact},
@@ -38,6 +41,7 @@ struct Gateway {
     client: Client,
     authority: Arc<Authority>,
     access: Access,
+    throttle: Throttle,
 }
 
 /// The client jar repeats a call that ends in 5xx, and shows the message of any other.
@@ -65,10 +69,12 @@ struct Inquiry {
 
 pub async fn serve(address: SocketAddr, client: Client, authority: Arc<Authority>) -> std::io::Result<()> {
     let listener = listener::Tls::bind(address, authority.clone(), client.default_namespace()).await?;
-    let gateway = Arc::new(Gateway { access: Access::new(client.clone()), client, authority });
+    let gateway =
+        Arc::new(Gateway { access: Access::new(client.clone()), throttle: Throttle::new(), client, authority });
     let calls = Router::new().route("/submit", post(submit)).route("/report", post(report)).route("/kill", post(kill));
     let routes = Router::new().nest("/v1/namespaces/{namespace}/applications/{id}", calls);
-    axum::serve(listener, routes.layer(DefaultBodyLimit::max(BODY_LIMIT)).with_state(gateway)).await
+    let routes = routes.layer(DefaultBodyLimit::max(BODY_LIMIT)).with_state(gateway);
+    axum::serve(listener, routes.into_make_service_with_connect_info::<Peer>()).await
 }
 
 async fn submit(
@@ -199,6 +205,8 @@ impl FromRequestParts<Arc<Gateway>> for Call {
     type Rejection = Rejection;
 
     async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Rejection> {
+        let ConnectInfo(Peer(address)) = parts.extensions.get().ok_or_else(|| refusal("the caller has no address"))?;
+        gateway.throttle.admit(*address)?;
         let token = parts.headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.strip_prefix("Bearer "));
         let caller = gateway.access.identify(token.unwrap_or_default()).await?;
         let Path((namespace, id)) = Path::<(String, String)>::from_request_parts(parts, gateway)

@@ -16,7 +16,7 @@ use tez_operator::{
 use tonic::Code;
 
 use crate::{
-    machine::dev,
+    machine::{self, dev},
     space::{Space, block_on, kubectl, text},
     support::{assert_has, features::wordcount, java, merged, wait},
 };
@@ -85,6 +85,18 @@ fn every_port_refuses_callers_without_this_sessions_credentials() {
         connection.read_to_string(&mut reply).unwrap();
         assert!(reply.starts_with("HTTP/1.1 401"), "{reply}");
     }
+}
+
+#[test]
+fn the_gateway_refuses_callers_with_no_token_and_calls_past_its_rate() {
+    let _space = Space::new();
+    let gateway = machine::leader()["status"]["podIP"].take();
+    let url = format!("https://{}:8443/v1/namespaces/n/applications/[1-3000]/kill", text(&gateway));
+    // From a node, whose address no other test's client has.
+    let replies = dev(&format!("in_network n1 curl -sk -X POST -w ' %{{http_code}}\\n' '{url}'"));
+    let count = |words: &str| replies.lines().filter(|line| line.ends_with(words)).count();
+    let (unknown, too_many) = (count("audience tez-operator\"} 401"), count("over 50 calls a second\"} 503"));
+    assert!(unknown >= 250 && too_many > 0 && unknown + too_many == 3000, "{unknown} and {too_many}");
 }
 
 #[test]

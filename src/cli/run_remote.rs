@@ -8,7 +8,10 @@ use kube::{
     Api, Client, ResourceExt,
     api::{DynamicObject, GroupVersionKind, Patch, PatchParams},
     discovery::{Scope, pinned_kind},
-    runtime::{WatchStreamExt, watcher},
+    runtime::{
+        WatchStreamExt,
+        watcher::{self, Event, watcher},
+    },
 };
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -31,6 +34,8 @@ struct Followed<'a> {
     progress: Progress,
     /// The generation that was applied, and when the DAG had finished before that.
     applied: (Option<i64>, Option<Time>),
+    uid: Option<String>,
+    is_listed: bool,
 }
 
 pub async fn run(manifests: Manifests, cluster: &Cluster, detach: bool) -> Result<ExitCode> {
@@ -58,7 +63,8 @@ pub async fn run(manifests: Manifests, cluster: &Cluster, detach: bool) -> Resul
         let key = (work.namespace.clone().or(Some(client.default_namespace().into())), work.name.clone());
         let object = applied.get(&key).context("a DAG was not applied")?;
         let applied = (object.metadata.generation, status_of(object)?.finish_time);
-        followed.insert(key, Followed { work, progress: Progress::new(&work.name, &bars), applied });
+        let progress = Progress::new(&work.name, &bars);
+        followed.insert(key, Followed { work, progress, applied, uid: object.uid(), is_listed: false });
     }
     match follow(&client, followed, &mut interrupts).await? {
         Some(code) => Ok(code.into()),
@@ -105,25 +111,44 @@ async fn follow(
     let namespaces = std::collections::BTreeSet::from_iter(open.keys().filter_map(|(namespace, _)| namespace.clone()));
     let only = open.keys().next().filter(|_| open.len() == 1).map(|(_, name)| format!("metadata.name={name}"));
     let config = watcher::Config { field_selector: only, ..Default::default() };
-    let watches =
-        namespaces.iter().map(|it| watcher(untyped::<TezDag>(client, it), config.clone()).default_backoff().boxed());
-    let (mut events, mut code) = (futures::stream::select_all(watches), 0);
+    let watch = |namespace| {
+        let events = watcher(untyped::<TezDag>(client, namespace), config.clone()).default_backoff();
+        events.map(move |event| (namespace, event)).boxed()
+    };
+    let (mut events, mut code) = (futures::stream::select_all(namespaces.iter().map(|it| watch(it))), 0);
     while !open.is_empty() {
-        let dag = tokio::select! {
+        let (namespace, event) = tokio::select! {
             Some(()) = interrupts.recv() => return Ok(None),
-            Some(event) = events.next() => match event {
-                Ok(watcher::Event::Apply(dag) | watcher::Event::InitApply(dag)) => dag,
-                Ok(watcher::Event::Delete(dag)) if open.contains_key(&(dag.namespace(), dag.name_any())) => bail!("{} was deleted", dag.name_any()),
-                Err(watcher::Error::InitialListFailed(kube::Error::Api(status)) | watcher::Error::WatchStartFailed(kube::Error::Api(status))) if status.code == 403 => bail!("cannot follow the DAGs: {}", status.message),
-                Err(error) => {
-                    eprintln!("still trying to follow the DAGs: {error}");
-                    continue;
-                }
-                Ok(_) => continue,
+            Some(next) = events.next() => next,
+        };
+        let mut here = open.iter_mut().filter(|(key, _)| key.0.as_deref() == Some(namespace)).map(|(_, it)| it);
+        let dag = match event {
+            Ok(Event::Apply(dag) | Event::InitApply(dag)) => dag,
+            Ok(Event::Init) => {
+                here.for_each(|it| it.is_listed = false);
+                continue;
+            }
+            // A DAG that goes while no watch is open has no event of its own.
+            Ok(Event::InitDone) => match here.find(|it| !it.is_listed) {
+                Some(it) => bail!("{} was deleted", it.work.name),
+                None => continue,
             },
+            Ok(Event::Delete(dag)) if open.contains_key(&(dag.namespace(), dag.name_any())) => {
+                bail!("{} was deleted", dag.name_any())
+            }
+            Ok(Event::Delete(_)) => continue,
+            Err(
+                watcher::Error::InitialListFailed(kube::Error::Api(status))
+                | watcher::Error::WatchStartFailed(kube::Error::Api(status)),
+            ) if status.code == 403 => bail!("cannot follow the DAGs: {}", status.message),
+            Err(error) => {
+                eprintln!("still trying to follow the DAGs: {error}");
+                continue;
+            }
         };
         let key = (dag.namespace(), dag.name_any());
-        let Some(it) = open.get_mut(&key) else { continue };
+        let Some(it) = open.get_mut(&key).filter(|it| it.uid == dag.uid()) else { continue };
+        it.is_listed = true;
         let status = status_of(&dag)?;
         if Some(status.observed_generation) < it.applied.0 {
             continue;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     machine,
     space::{Space, text},
-    support::{assert_has, features::wordcount, project, run, wait, write},
+    support::{assert_has, features::wordcount, merged, project, run, wait, write},
 };
 
 pub fn file(space: &Space, objects: &[Value]) -> String {
@@ -60,6 +60,17 @@ fn runs_follows_cancels_and_reruns() {
         ("Succeeded", 2, &json!(1))
     );
     assert!(space.done("urgent", "Only")[0]["time"].as_u64() < space.done("waits", "Only")[0]["time"].as_u64());
+}
+
+#[test]
+fn run_does_not_wait_for_a_dag_that_went_before_it_looked() {
+    let space = Space::new();
+    let dag = wordcount("d", json!({}));
+    let held = merged(dag.clone(), json!({"metadata": {"finalizers": ["example.com/held"]}}));
+    space.try_apply(&[held], &["--server-side"]).unwrap();
+    space.kubectl(&["delete", "tezdag/d", "--wait=false"]);
+    // This apply takes the finalizer away.
+    assert_has(space.plugin(&["run", &file(&space, &[dag])]).unwrap_err(), &["d was deleted"]);
 }
 
 /// Every query of the alerts and the dashboard is valid, and names only metrics that are on the page.

@@ -7,9 +7,12 @@ use kube::{
     api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams},
 };
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::json;
+use serde_json::{from_value, json};
 
-use crate::api::TezSession;
+use crate::{
+    api::{TezSession, compact},
+    rules::Meta,
+};
 
 /// Of the tokens that the gateway takes. One for the API server is no good there, and the other way round.
 pub const AUDIENCE: &str = "tez-operator";
@@ -38,6 +41,21 @@ pub async fn ensure<K: Clone + Debug + Serialize + DeserializeOwned>(api: &Api<K
 /// For objects whose spec need not decode.
 pub fn untyped<K: Resource<DynamicType = ()>>(client: &Client, namespace: &str) -> Api<DynamicObject> {
     Api::namespaced_with(client.clone(), namespace, &ApiResource::erase::<K>(&()))
+}
+
+/// Only if the object still has that version. A PUT would have to repeat its labels and annotations, or the server
+/// would forget who applied them, and they could no longer be removed by applying.
+pub async fn write_status(
+    api: &Api<DynamicObject>,
+    meta: &Meta,
+    status: &impl Serialize,
+) -> kube::Result<DynamicObject> {
+    let steps = json!([
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": meta.version.to_string()},
+        {"op": "add", "path": "/status", "value": compact(status)},
+    ]);
+    let patch = Patch::<()>::Json(from_value(steps).map_err(kube::Error::SerdeError)?);
+    timely(api.patch_status(&meta.name, &PatchParams::default(), &patch)).await
 }
 
 /// YARN's `killApplication`, for the session of a stock client.

@@ -17,7 +17,8 @@ use kube::{
 use serde_json::{Value, from_value, json};
 use tez_operator::{
     api::{TezDag, TezSession},
-    cluster::untyped,
+    cluster::{untyped, write_status},
+    pods,
 };
 use tokio::process::{Child, Command};
 
@@ -157,9 +158,7 @@ impl Scale {
         let steps = [Ok(&waiting), Err(&stamps[0]), Ok(&early), Ok(result), Err(&stamps[1])];
         for step in steps.into_iter().skip(usize::from(!queued)) {
             dag = match step {
-                Ok(status) => {
-                    api.replace_status(&name, &PostParams::default(), &dag.data(json!({"status": status}))).await?
-                }
+                Ok(status) => write_status(&api, &pods::meta(&dag.metadata, ""), status).await?,
                 Err(metadata) => {
                     api.patch(&name, &PatchParams::default(), &Patch::Merge(json!({"metadata": metadata}))).await?
                 }

@@ -8,7 +8,7 @@ use kube::{
     Api, Resource,
     api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions},
 };
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::{from_value, json};
 
 use super::{
@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     api::{API_VERSION, DagStatus, TezDag, TezSession, Time, compact},
-    cluster::{kill_application, untyped},
+    cluster::{kill_application, untyped, write_status},
     pods,
     rules::{self, Action, Call, Change, Dag, DriverOf, Kind, Meta, Object, Refusal, Session, Stamp, Why},
 };
@@ -40,9 +40,7 @@ impl Unit {
         match action {
             Action::WriteSession(status) => {
                 let old = self.session()?;
-                let new = decode::session(
-                    &write_status::<TezSession>(&self.objects::<TezSession>(), &old.meta, &status).await?,
-                );
+                let new = decode::session(&write_status(&self.objects::<TezSession>(), &old.meta, &status).await?);
                 if let Some(master) = self.world.master().filter(|_| events::has_started(&old.status, &new.status)) {
                     self.context
                         .metrics
@@ -101,7 +99,7 @@ impl Unit {
     async fn write_dag(&mut self, name: &str, status: &DagStatus) -> Result<()> {
         let old = self.dag(name)?;
         faults::crash_if(old.status.submission.is_some() && status.is_finished(), "before-result");
-        let new = decode::dag(&write_status::<TezDag>(&self.objects::<TezDag>(), &old.meta, status).await?);
+        let new = decode::dag(&write_status(&self.objects::<TezDag>(), &old.meta, status).await?);
         let new = Dag { arrived: Time::now(), around: old.around.clone(), ..new };
         self.context.metrics.note_dag(&old.status, &new.status);
         self.publish::<TezDag>(&new.meta, events::of_dag(&old.status, &new));
@@ -183,20 +181,6 @@ impl Unit {
     pub(super) fn master(&self) -> Result<&rules::Pod> {
         self.world.master().context("no master")
     }
-}
-
-pub async fn write_status<K: Resource<DynamicType = ()>>(
-    api: &Api<DynamicObject>,
-    meta: &Meta,
-    status: &impl Serialize,
-) -> Result<DynamicObject> {
-    let object = from_value(json!({
-        "apiVersion": API_VERSION,
-        "kind": K::kind(&()),
-        "metadata": {"name": meta.name, "resourceVersion": meta.version.to_string()},
-        "status": compact(status),
-    }))?;
-    Ok(timely(api.replace_status(&meta.name, &PostParams::default(), &object)).await?)
 }
 
 async fn delete<K: Clone + Debug + DeserializeOwned>(

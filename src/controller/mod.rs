@@ -20,11 +20,14 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use anyhow::{Context as _, Result};
 use axum::{
     Router,
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::{
+        HeaderValue, StatusCode,
+        header::{CONTENT_TYPE, USER_AGENT},
+    },
     routing::get,
 };
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::{Api, Client};
+use kube::{Api, Client, Config};
 use leader::Election;
 use serde_json::json;
 
@@ -81,7 +84,10 @@ struct Context {
 
 /// Returns once `stop` has and the lease is handed over.
 pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()> {
-    let client = Client::try_default().await.context("cannot reach Kubernetes")?;
+    let mut config = Config::infer().await.context("cannot reach Kubernetes")?;
+    // Its name in managed fields and in the audit log.
+    config.headers.push((USER_AGENT, HeaderValue::from_static("tez-operator")));
+    let client = Client::try_from(config)?;
     let authority = Authority::load(authority(&client).await?, options.certificate_lifetime)
         .with_context(|| format!("the Secret {AUTHORITY_SECRET} holds no usable key"))?;
     let context = Arc::new(Context {

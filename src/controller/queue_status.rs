@@ -5,9 +5,10 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 use kube::{Api, api::ApiResource};
 
-use super::{Context, actions::write_status, sharing::Sharing};
+use super::{Context, sharing::Sharing};
 use crate::{
     api::{QueueStatus, TezQueue},
+    cluster::write_status,
     queues::Queue,
 };
 
@@ -30,5 +31,5 @@ pub async fn keep(context: Arc<Context>, sharing: Arc<Sharing>) {
 async fn write(context: &Context, queue: &Queue, status: &QueueStatus) -> Result<()> {
     anyhow::ensure!(context.election.may_act(), "this replica does not hold the lease");
     let api = Api::all_with(context.client.clone(), &ApiResource::erase::<TezQueue>(&()));
-    write_status::<TezQueue>(&api, &queue.meta, status).await.map(drop)
+    Ok(write_status(&api, &queue.meta, status).await.map(drop)?)
 }

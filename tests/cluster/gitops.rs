@@ -3,10 +3,11 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
+use tez_operator::{api::TezSession, cluster::write_status, pods};
 
 use crate::{
-    space::Space,
-    support::{project, run, until},
+    space::{Space, block_on, objects_in},
+    support::{features::wordcount, merged, project, run, until},
 };
 
 fn lua(value: &Value) -> String {
@@ -54,4 +55,31 @@ fn health_follows_the_objects_and_applying_again_writes_nothing() {
     space.ends("bad", "Failed", "InvalidSpec");
     space.reaches("tezsessions", "s", json!({"reason": "Suspended"}));
     assert_eq!([of("tezsessions", "s"), of("tezdags", "bad")], ["Suspended", "Degraded"]);
+}
+
+#[test]
+fn what_leaves_a_manifest_leaves_the_object_after_its_status_was_written() {
+    let space = Space::new();
+    let plain = [space.session(json!({"suspend": true})), wordcount("d", json!({}))];
+    let marks = json!({"metadata": {"labels": {"pool": "p"}, "annotations": {"note": "n"}}});
+    space.try_apply(&plain.clone().map(|object| merged(object, marks.clone())), &["--server-side"]).unwrap();
+    space.reaches("tezsessions", "s", json!({"reason": "Suspended"}));
+    space.reaches("tezdags", "d", json!({"reason": "SessionSuspended"}));
+    space.try_apply(&plain, &["--server-side"]).unwrap();
+    for metadata in [space.get("tezsessions", "s"), space.get("tezdags", "d")].map(|mut it| it["metadata"].take()) {
+        assert_eq!([&metadata["labels"], &metadata["annotations"]], [&Value::Null; 2]);
+        let managers = metadata["managedFields"].as_array().unwrap().iter().map(|entry| entry["manager"].clone());
+        assert_eq!(Value::from_iter(managers), json!(["kubectl", "tez-operator"]));
+    }
+}
+
+#[test]
+fn a_status_that_rests_on_an_old_version_is_refused() {
+    let space = Space::new();
+    space.apply(&[space.session(json!({"suspend": true}))]);
+    let api = objects_in::<TezSession>(&space.name);
+    let old = pods::meta(&block_on(api.get("s")).unwrap().metadata, "");
+    space.kubectl(&["label", "tezsession/s", "newer=true"]);
+    let refusal = block_on(write_status(&api, &old, &json!({"phase": "READY"}))).unwrap_err();
+    assert!(matches!(&refusal, kube::Error::Api(status) if status.is_conflict()), "{refusal}");
 }

@@ -8,7 +8,11 @@ use std::{
     sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
 };
 
-use kube::{Client, api::ListParams, core::Request};
+use kube::{
+    Api, Client, Resource,
+    api::{DynamicObject, ListParams},
+    core::Request,
+};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -38,6 +42,10 @@ pub fn list_in(namespace: &str, kind: &str, parameters: ListParams) -> Vec<Value
     let (client, request) =
         (&*CLIENT, Request::new(format!("/{group}/namespaces/{namespace}/{kind}")).list(&parameters).unwrap());
     serde_json::from_value(block_on(client.request::<Value>(request)).unwrap()["items"].take()).unwrap()
+}
+
+pub fn objects_in<K: Resource<DynamicType = ()>>(namespace: &str) -> Api<DynamicObject> {
+    tez_operator::cluster::untyped::<K>(&CLIENT, namespace)
 }
 
 pub fn kubectl(arguments: &[&str]) -> Result<String, String> {

@@ -14,7 +14,7 @@ rules:
   - {apiGroups: [tez-operator.io], resources: [tezsessions], verbs: [get, list, watch, create, patch, delete]}
   # It patches a finalizer and an annotation, and deletes for ttlAfterFinished.
   - {apiGroups: [tez-operator.io], resources: [tezdags], verbs: [get, list, watch, patch, delete]}
-  - {apiGroups: [tez-operator.io], resources: [tezsessions/status, tezdags/status], verbs: [update]}
+  - {apiGroups: [tez-operator.io], resources: [tezsessions/status, tezdags/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   # A pod owns these three, so Kubernetes deletes them with it.
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
@@ -29,7 +29,7 @@ metadata:
 rules:
   # Queues select namespaces by their labels.
   - {apiGroups: [tez-operator.io], resources: [tezqueues], verbs: [list, watch]}
-  - {apiGroups: [tez-operator.io], resources: [tezqueues/status], verbs: [update]}
+  - {apiGroups: [tez-operator.io], resources: [tezqueues/status], verbs: [patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   # The gateway asks who a stock client is, and what it may do.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}

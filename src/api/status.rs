@@ -242,6 +242,9 @@ pub struct VertexStatus {
     pub running: i32,
     /// Tasks that have used up their attempts.
     pub failed: i32,
+    /// The vertices that have an edge to it, by their places in this list, from 0.
+    #[serde(default)]
+    pub inputs: Vec<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

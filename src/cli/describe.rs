@@ -67,7 +67,7 @@ fn vertices(vertices: &[VertexStatus]) -> Vec<String> {
     let width = vertices.iter().map(|vertex| vertex.name.chars().count()).fold(6, usize::max);
     let head =
         vertices.first().map(|_| format!("\n{:width$}  {:12}  {:9}  RUNNING  FAILED", "VERTEX", "STATE", "TASKS"));
-    let rows = vertices.iter().map(|VertexStatus { name, state, total, succeeded, running, failed }| {
+    let rows = vertices.iter().map(|VertexStatus { name, state, total, succeeded, running, failed, .. }| {
         let tasks = format!("{succeeded}/{}", total.map_or("?".into(), |total| total.to_string()));
         format!("{name:width$}  {state:12}  {tasks:9}  {running:<7}  {failed}")
     });

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use kube::{ResourceExt, api::DynamicObject};
 
 use super::{
     picture::{self, Node},
-    remote::{Target, list, status_of},
+    remote::{Found, Target, list, status_of},
     say,
 };
 use crate::{
-    api::{DagPhase, DagStatus, TezDag, TezDagSpec},
+    api::{ClientDag, DagPhase, Graph, TezDag, TezDagSpec, VertexStatus},
     pipeline::Links,
 };
 
@@ -22,36 +22,57 @@ pub enum Format {
 }
 
 pub async fn draw(target: &Target, pipeline: bool, format: Format) -> Result<()> {
-    let (client, dag) = target.dag().await?;
-    let spec: TezDagSpec = serde_json::from_value(dag.data["spec"].clone())?;
-    let nodes = if spec.needs_master() && !pipeline {
-        vertices(&spec, &status_of(&dag)?)
-    } else {
-        steps(&dag.name_any(), &list::<TezDag>(&client, dag.namespace().as_deref(), "").await?)
+    let nodes = match target.object().await? {
+        (client, Found::Dag(dag)) => {
+            let spec: TezDagSpec = serde_json::from_value(dag.data["spec"].clone())?;
+            match &spec.graph {
+                _ if pipeline || !spec.needs_master() => {
+                    steps(&dag.name_any(), &list::<TezDag>(&client, dag.namespace().as_deref(), "").await?)
+                }
+                Some(graph) => as_written(graph, &status_of(&dag)?.vertices),
+                None => {
+                    let vertices = status_of(&dag)?.vertices;
+                    ensure!(!vertices.is_empty(), "a serialized plan can be drawn only once a master has read it");
+                    as_reported(&vertices)
+                }
+            }
+        }
+        (_, Found::Session(session)) => {
+            let running: Option<ClientDag> = serde_json::from_value(session.data["status"]["clientDag"].clone())?;
+            let absent = || format!("no stock client's DAG is running on session {}", session.name_any());
+            as_reported(&running.with_context(absent)?.vertices)
+        }
     };
     say(if format == Format::Svg { picture::svg(&nodes) } else { picture::text(&nodes) });
     Ok(())
 }
 
-/// A serialized plan's edges are known only to its master.
-fn vertices(spec: &TezDagSpec, status: &DagStatus) -> Vec<Node> {
-    let graph = spec.graph.clone().unwrap_or_default();
-    let of_plan = status.vertices.iter().filter(|_| spec.graph.is_none()).map(|vertex| &vertex.name);
+/// Whole, and before it has started.
+fn as_written(graph: &Graph, reported: &[VertexStatus]) -> Vec<Node> {
     let members = |name: &String| {
         graph.groups.iter().find(|group| group.name == *name).map_or(vec![name.clone()], |group| group.members.clone())
     };
     let node = |name: &String| {
-        let tasks = status.vertices.iter().find(|vertex| vertex.name == *name);
-        let total = tasks.and_then(|it| it.total);
-        Node {
-            name: name.clone(),
-            state: tasks.map_or("-".into(), |it| it.state.clone()),
-            detail: tasks.zip(total).map(|(it, total)| format!("{}/{total}", it.succeeded)).unwrap_or_default(),
-            done: tasks.zip(total).map_or(0.0, |(it, total)| f64::from(it.succeeded) / f64::from(total.max(1))),
-            after: graph.edges.iter().filter(|edge| edge.to == *name).flat_map(|edge| members(&edge.from)).collect(),
-        }
+        let after = graph.edges.iter().filter(|edge| edge.to == *name).flat_map(|edge| members(&edge.from));
+        vertex(name, reported.iter().find(|vertex| vertex.name == *name), after.collect())
     };
-    graph.vertices.iter().map(|vertex| &vertex.name).chain(of_plan).map(node).collect()
+    graph.vertices.iter().map(|vertex| node(&vertex.name)).collect()
+}
+
+fn as_reported(vertices: &[VertexStatus]) -> Vec<Node> {
+    let name_at = |place: &u32| Some(vertices.get(*place as usize)?.name.clone());
+    vertices.iter().map(|it| vertex(&it.name, Some(it), it.inputs.iter().filter_map(name_at).collect())).collect()
+}
+
+fn vertex(name: &str, tasks: Option<&VertexStatus>, after: Vec<String>) -> Node {
+    let counts = tasks.and_then(|it| Some((it.succeeded, it.total?)));
+    Node {
+        name: name.to_owned(),
+        state: tasks.map_or("-".into(), |it| it.state.clone()),
+        detail: counts.map(|(done, total)| format!("{done}/{total}")).unwrap_or_default(),
+        done: counts.map_or(0.0, |(done, total)| f64::from(done) / f64::from(total.max(1))),
+        after,
+    }
 }
 
 /// All that are linked to this one, however far.

@@ -69,7 +69,7 @@ pub enum Command {
         #[arg(long)]
         vertex: Option<String>,
     },
-    /// Draw a TezDag's vertices with their progress, or the pipeline that it is a step of
+    /// Draw the vertices of a TezDag or a running query with their progress, or a TezDag's pipeline
     Graph {
         #[command(flatten)]
         target: Target,

@@ -67,7 +67,7 @@ pub enum Format {
     Yaml,
 }
 
-enum Found {
+pub enum Found {
     Dag(DynamicObject),
     Session(DynamicObject),
 }
@@ -86,6 +86,12 @@ impl Cluster {
 }
 
 impl Target {
+    pub async fn object(&self) -> Result<(Client, Found)> {
+        let client = self.cluster.connect().await?;
+        let found = self.find(&client).await?;
+        Ok((client, found))
+    }
+
     async fn find(&self, client: &Client) -> Result<Found> {
         if check_name(&self.name, 253).is_ok() {
             let named = ListParams::default().fields(&format!("metadata.name={}", self.name));
@@ -125,7 +131,7 @@ impl Target {
     }
 
     pub async fn status(&self, format: Option<Format>) -> Result<()> {
-        say(match (self.find(&self.cluster.connect().await?).await?, format) {
+        say(match (self.object().await?.1, format) {
             (Found::Dag(it) | Found::Session(it), Some(format)) => return format.print(&it.data["status"]),
             (Found::Dag(dag), None) => describe::dag(&dag.name_any(), &status_of(&dag)?),
             (Found::Session(session), None) => describe::session(&session.try_parse()?),
@@ -134,10 +140,9 @@ impl Target {
     }
 
     pub async fn cancel(&self) -> Result<()> {
-        let client = self.cluster.connect().await?;
-        match self.find(&client).await? {
-            Found::Dag(dag) => cancel_dag(&client, &dag).await?,
-            Found::Session(session) => {
+        match self.object().await? {
+            (client, Found::Dag(dag)) => cancel_dag(&client, &dag).await?,
+            (client, Found::Session(session)) => {
                 let id = &session.data["status"]["clientDag"]["dagId"];
                 ensure!(id.is_string(), "no stock client's DAG is running on session {}", session.name_any());
                 patch::<TezSession>(&client, &session, json!({"metadata": {"annotations": {CANCEL_ANNOTATION: id}}}))
@@ -166,8 +171,7 @@ impl Target {
     }
 
     pub async fn dag(&self) -> Result<(Client, DynamicObject)> {
-        let client = self.cluster.connect().await?;
-        let Found::Dag(dag) = self.find(&client).await? else { bail!("{} is not a TezDag", self.name) };
+        let (client, Found::Dag(dag)) = self.object().await? else { bail!("{} is not a TezDag", self.name) };
         Ok((client, dag))
     }
 }

@@ -1,13 +1,16 @@
 //! A master's report as a DAG's status, at a size that Kubernetes can store.
 
+use std::collections::HashMap;
+
 use jiff::SignedDuration;
 
 use crate::{
     api::{Counters, DagStatus, Time, VertexStatus},
-    proto::Run,
+    proto::{Run, VertexProgress},
 };
 
 const MOST_VERTICES: usize = 250;
+const MOST_EDGES: usize = 2500;
 /// Tez's own default limit.
 const MOST_COUNTERS: usize = 1200;
 
@@ -20,21 +23,7 @@ pub fn copy(run: &Run, status: &mut DagStatus) {
     let total: i64 = run.vertices.iter().map(|vertex| i64::from(vertex.total.max(0))).sum();
     status.progress = Some(format!("{done}/{total}"));
 
-    let mut surplus = run.vertices.len().saturating_sub(MOST_VERTICES);
-    let shown = run.vertices.iter().filter(|vertex| {
-        let dropped = surplus > 0 && vertex.state == "SUCCEEDED";
-        surplus -= usize::from(dropped);
-        !dropped
-    });
-    let vertices = shown.take(MOST_VERTICES).map(|vertex| VertexStatus {
-        name: short(&vertex.name),
-        state: short(&vertex.state),
-        total: Some(vertex.total).filter(|total| *total >= 0),
-        succeeded: vertex.succeeded,
-        running: vertex.running,
-        failed: vertex.failed,
-    });
-    status.vertices = vertices.collect();
+    status.vertices = vertices(&run.vertices);
 
     let mut counters = Counters::new();
     for counter in run.counters.iter().take(MOST_COUNTERS) {
@@ -43,6 +32,33 @@ pub fn copy(run: &Run, status: &mut DagStatus) {
     status.counters = Some(counters.into()).filter(|_| !run.counters.is_empty());
     status.log_tail = tail(&run.log_tail);
     status.logs = Some(run.log_folder.clone()).filter(|folder| (1..2000).contains(&folder.len()));
+}
+
+fn vertices(all: &[VertexProgress]) -> Vec<VertexStatus> {
+    let mut surplus = all.len().saturating_sub(MOST_VERTICES);
+    let shown = (0..).zip(all).filter(|(_, vertex)| {
+        let dropped = surplus > 0 && vertex.state == "SUCCEEDED";
+        surplus -= usize::from(dropped);
+        !dropped
+    });
+    let shown: Vec<(u32, &VertexProgress)> = shown.take(MOST_VERTICES).collect();
+    let new_places: HashMap<u32, u32> = shown.iter().map(|(place, _)| *place).zip(0..).collect();
+    let mut edges_left = MOST_EDGES;
+    let status_of = |(_, vertex): &(u32, &VertexProgress)| {
+        let inputs = vertex.inputs.iter().filter_map(|place| new_places.get(place).copied());
+        let inputs: Vec<u32> = inputs.take(edges_left).collect();
+        edges_left -= inputs.len();
+        VertexStatus {
+            name: short(&vertex.name),
+            state: short(&vertex.state),
+            total: Some(vertex.total).filter(|total| *total >= 0),
+            succeeded: vertex.succeeded,
+            running: vertex.running,
+            failed: vertex.failed,
+            inputs,
+        }
+    };
+    shown.iter().map(status_of).collect()
 }
 
 pub fn tail(log: &str) -> Option<String> {
@@ -64,7 +80,6 @@ pub fn duration(start: Time, end: Time) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::proto::VertexProgress;
 
     #[test]
     fn a_large_graph_shows_its_unfinished_vertices_and_counts_all() {
@@ -73,6 +88,7 @@ mod tests {
             state: if i < 900 { "SUCCEEDED" } else { "RUNNING" }.into(),
             total: 1,
             succeeded: i32::from(i < 900),
+            inputs: vec![0, i.max(1).cast_unsigned() - 1],
             ..Default::default()
         };
         let mut status = DagStatus::default();
@@ -80,6 +96,16 @@ mod tests {
         assert_eq!(status.progress.as_deref(), Some("900/1000"));
         assert_eq!(status.vertices.len(), 250);
         assert_eq!(status.vertices.iter().filter(|vertex| vertex.state == "RUNNING").count(), 100);
+        let inputs = |place: usize| {
+            Vec::from_iter(status.vertices[place].inputs.iter().map(|from| &*status.vertices[*from as usize].name))
+        };
+        assert_eq!([inputs(0), inputs(1), inputs(249)], [vec![], vec!["750"], vec!["998"]]);
+    }
+
+    #[test]
+    fn a_dense_graph_shows_only_so_many_edges() {
+        let all = Vec::from_iter((0..250).map(|i| VertexProgress { inputs: (0..i).collect(), ..Default::default() }));
+        assert_eq!(vertices(&all).iter().map(|vertex| vertex.inputs.len()).sum::<usize>(), 2500);
     }
 
     #[test]

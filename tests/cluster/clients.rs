@@ -55,6 +55,7 @@ fn a_session_runs_dags_and_tells_the_truth_about_each() {
             .plugin(&["status", "query-7"])
             .is_ok_and(|shown| shown.contains("Only    RUNNING") && shown.contains(&owner))
     });
+    assert_has(space.plugin(&["graph", "query-7"]).unwrap(), &["●", "Only", "RUNNING", "0/1"]);
     assert_has(space.kubectl(&["get", "tezsession", &session_of(&id)]), &["RUNNING", "good", "0/1", &owner]);
     space.touch("open");
     client.ends("good", "SUCCEEDED");
@@ -89,6 +90,7 @@ fn a_session_runs_dags_and_tells_the_truth_about_each() {
 
     client.call("stop", "a");
     let ended = space.reaches("tezsessions", &session_of(&id), json!({"phase": "SHUTDOWN", "reason": "Finished"}));
+    assert_has(space.plugin(&["graph", &id]).unwrap_err(), &["no stock client's DAG is running"]);
     assert_eq!(ended["clientDags"], json!({"succeeded": 3, "failed": 1, "killed": 1, "last": 6}));
     assert_eq!((client.call("status", "a"), names_in(space.join(".client/staging/.tez"))), (json!("SHUTDOWN"), vec![]));
     assert_has(client.ask("wait", "last", json!({})).unwrap_err(), &["can no longer be told"]);

@@ -41,6 +41,8 @@ fn everything_that_a_graph_can_say_works() {
     space.apply(&[&[space.session(json!({}))], &dags[..]].concat());
     dags.iter().for_each(|dag| assert_eq!(space.succeeds(text(&dag["metadata"]["name"]))["attempts"], 1));
     features::check(&space);
+    let drawn = space.plugin(&["graph", "inline"]).unwrap();
+    assert_eq!(Vec::from_iter(drawn.split_whitespace()).join(" "), "● W SUCCEEDED 1/1 │ ● R SUCCEEDED 1/1");
 }
 
 #[test]

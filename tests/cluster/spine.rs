@@ -31,7 +31,7 @@ fn the_example_manifests_count_words_as_they_are() {
     );
     assert_eq!(
         status["vertices"][1],
-        json!({"name": "Summation", "state": "SUCCEEDED", "total": 2, "succeeded": 2, "running": 0, "failed": 0})
+        json!({"name": "Summation", "state": "SUCCEEDED", "total": 2, "succeeded": 2, "running": 0, "failed": 0, "inputs": [0]})
     );
     space.reaches("tezsessions", "analytics", json!({"phase": "READY", "workers": 2}));
     let table = space.kubectl(&["get", "tezsessions,tezdags"]).split_whitespace().collect::<Vec<_>>().join(" ");

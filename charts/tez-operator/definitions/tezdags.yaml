@@ -1596,6 +1596,13 @@ spec:
                       description: Tasks that have used up their attempts.
                       format: int32
                       type: integer
+                    inputs:
+                      description: The vertices that have an edge to it, by their places in this list, from 0.
+                      items:
+                        format: int32
+                        minimum: 0.0
+                        type: integer
+                      type: array
                     name:
                       description: The vertex's name.
                       type: string

@@ -11,6 +11,7 @@ import org.apache.tez.common.counters.TezCounter;
 import org.apache.tez.dag.api.client.Progress;
 import org.apache.tez.dag.api.oldrecords.TaskAttemptState;
 import org.apache.tez.dag.api.oldrecords.TaskState;
+import org.apache.tez.dag.api.records.DAGProtos.EdgePlan;
 import org.apache.tez.dag.app.dag.DAG;
 import org.apache.tez.dag.app.dag.TaskAttempt;
 import org.apache.tez.dag.app.dag.Vertex;
@@ -29,6 +30,14 @@ final class Reports {
           .setTotal(tasks.getTotalTaskCount()).setSucceeded(tasks.getSucceededTaskCount())
           .setRunning(tasks.getRunningTaskCount()).setFailed(tasks.getFailedTaskCount()));
     });
+    // From the plan, since Tez links no vertices in a DAG that it refuses. A vertex's id is its place.
+    for (EdgePlan edge : dag.getJobPlan().getEdgeList()) {
+      Vertex from = dag.getVertex(edge.getInputVertexName());
+      Vertex to = dag.getVertex(edge.getOutputVertexName());
+      if (from != null && to != null) {
+        run.getVerticesBuilder(to.getVertexId().getId()).addInputs(from.getVertexId().getId());
+      }
+    }
   }
 
   /** The container of the last attempt of a task that has failed, or null. */

@@ -1,7 +1,7 @@
 //! A Kubernetes pod as the rules see it.
 
 use k8s_openapi::{
-    api::core::v1::{ContainerStateTerminated, Pod, PodCondition, PodStatus},
+    api::core::v1::{ContainerStateTerminated, ContainerStateWaiting, Pod, PodCondition, PodStatus},
     apimachinery::pkg::apis::meta::v1::{self, ObjectMeta},
 };
 use kube::ResourceExt;
@@ -76,10 +76,28 @@ fn state(status: &PodStatus, created: Time) -> PodState {
     };
     PodState::Waiting(match (reason, message) {
         (Some(reason), Some(message)) => Why::new(reason, message),
-        _ => Why::new(
+        _ => current_init_container(status).unwrap_or(Why::new(
             "Starting",
             "its container is being created; if that lasts, its events name the missing volume or Secret",
-        ),
+        )),
+    })
+}
+
+/// They come from a pod template or a webhook, and run in turn. The last one that has anything to tell is the current.
+fn current_init_container(status: &PodStatus) -> Option<Why> {
+    status.init_container_statuses.iter().flatten().rev().filter(|it| !it.ready).find_map(|container| {
+        let (name, state) = (&container.name, container.state.as_ref()?);
+        let (reason, what) = match (&state.waiting, &state.terminated) {
+            (Some(ContainerStateWaiting { reason: Some(reason), message: Some(message) }), _) => {
+                (reason.as_str(), format!("cannot start: {message}"))
+            }
+            (_, Some(end)) if end.exit_code != 0 => {
+                let said = end.message.as_ref().map(|message| format!(": {}", message.trim())).unwrap_or_default();
+                ("Starting", format!("ended with exit code {}{said}", end.exit_code))
+            }
+            _ => ("Starting", state.running.as_ref().map(|_| "is running".to_owned())?),
+        };
+        Some(Why::new(reason, format!("its init container {name} {what}")))
     })
 }
 
@@ -89,7 +107,10 @@ fn exit(status: &PodStatus, end: Option<ContainerStateTerminated>) -> Exit {
             Exit::Failed { cause: "it was killed for exceeding its memory limit".into() }
         }
         (Some(end), None) => Exit::of(end.exit_code, &end.message.unwrap_or_default()),
-        (_, message) => Exit::Failed { cause: message.clone().unwrap_or("the pod failed".into()) },
+        (_, message) => {
+            let cause = message.clone().or_else(|| Some(current_init_container(status)?.message));
+            Exit::Failed { cause: cause.unwrap_or("the pod failed".into()) }
+        }
     }
 }
 

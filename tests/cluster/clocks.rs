@@ -144,6 +144,34 @@ fn a_pod_that_cannot_start_says_why_and_the_right_clock_fires() {
 }
 
 #[test]
+fn an_init_container_that_holds_a_pod_back_is_named() {
+    let space = Space::new();
+    let image = machine::leader()["spec"]["containers"][0]["image"].take();
+    let confined = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    let init = |name: &str, script: &str| json!({"name": name, "image": image, "command": ["sh", "-c", script], "securityContext": confined});
+    let cases = [
+        ("slow", init("jars", "sleep 1000"), "its init container jars is running"),
+        (
+            "fails",
+            init("jars", "echo no bucket >/dev/termination-log; exit 3"),
+            "jars ended with exit code 3: no bucket",
+        ),
+        ("image", merged(init("jars", ""), json!({"image": "localhost/missing:1"})), "jars cannot start: "),
+    ];
+    space.apply(&cases.each_ref().map(|(name, container, _)| {
+        let master = json!({"podTemplate": {"spec": {"initContainers": [init("first", "true"), container]}}});
+        space.one_task(
+            name,
+            json!({}),
+            json!({"sessionRef": null, "session": space.session(json!({"master": master}))["spec"]}),
+        )
+    }));
+    for (name, _, words) in cases {
+        wait(&format!("{name} says `{words}`"), || text(&space.status(name)["message"]).contains(words));
+    }
+}
+
+#[test]
 fn an_exhausted_quota_is_a_wait() {
     let space = Space::new();
     let quota = |pods: &str| json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q"}, "spec": {"hard": {"pods": pods}}});

@@ -86,6 +86,7 @@ fn a_file_means_the_same_however_it_is_saved() {
 #[test]
 fn what_is_ambiguous_or_too_much_gets_a_clear_refusal() {
     let with = |fields: &str| wordcount().replace("spec:\n", &format!("spec:\n  {fields}\n"));
+    let with_metadata = |fields: &str| wordcount().replace("metadata:\n", &format!("metadata:\n  {fields}\n"));
     let bomb: String = (1..30).map(|i| format!("a{i}: &a{i} [*a{0}, *a{0}, *a{0}]\n", i - 1)).collect();
     let cases = [
         (with("config: {version: 1.10}"), "spec.config.version: put this number in quotes"),
@@ -93,6 +94,11 @@ fn what_is_ambiguous_or_too_much_gets_a_clear_refusal() {
         (with("retries: \"3\""), "spec.retries: must be a whole number"),
         (wordcount().replace("kind: TezDag", "kind: TezDAG"), "did you mean `TezDag`?"),
         (wordcount().replace("name: wordcount", "name: WordCount"), "lower-case"),
+        (with_metadata("lables: {team: etl}"), "metadata.lables: unknown field; did you mean `labels`?"),
+        (with_metadata("labels: {version: 2}"), "metadata.labels.version: must be a string"),
+        (wordcount().replace("name: wordcount", "name: 2027"), "metadata.name: must be a string"),
+        (wordcount().replace("name: wordcount", "generateName: w-"), "works only with `kubectl create`"),
+        (wordcount().replace("name: wordcount", "namespace: etl"), "metadata.name: is required"),
         (wordcount().replace("  prepare", "\tprepare"), "found a tab"),
         (format!("{0}---\n{0}", wordcount()), "given twice"),
         (String::new(), "no TezSession and no TezDag"),

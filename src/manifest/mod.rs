@@ -1,5 +1,6 @@
 //! Reads users' files as `kubectl` would, and says where each fault is.
 
+mod metadata;
 mod shape;
 mod yaml;
 
@@ -95,9 +96,7 @@ fn object(mut value: Value, schemas: &[(&str, Value)], faults: &mut Faults) -> O
     if version != API_VERSION {
         faults.add("apiVersion", format!("must be {API_VERSION}"));
     }
-    let name = value["metadata"]["name"].as_str().unwrap_or_default().to_owned();
-    faults.take("metadata.name", check_name(&name, if *kind == "TezDag" { 253 } else { 63 }));
-    let namespace = value["metadata"]["namespace"].as_str().map(str::to_owned);
+    let (name, namespace) = metadata::read(value["metadata"].take(), if *kind == "TezDag" { 253 } else { 63 }, faults);
     for outside_the_schema in ["apiVersion", "kind", "metadata", "status"] {
         value.as_object_mut()?.remove(outside_the_schema);
     }

@@ -1,12 +1,12 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use tez_operator::cli::Command;
+use tez_operator::cli::{Command, explained};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     Command::parse().execute().await.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        eprintln!("error: {}", explained(&error));
         ExitCode::FAILURE
     })
 }

@@ -2,6 +2,7 @@
 
 mod copy;
 mod describe;
+mod failure;
 mod files;
 mod graph;
 mod import;
@@ -18,6 +19,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
+pub use failure::explained;
 use remote::Target;
 
 const INTERRUPTED: u8 = 130;

@@ -101,10 +101,10 @@ impl Target {
                 return Ok(Found::Dag(dag));
             }
         }
-        self.session(client).await.map(Found::Session)
+        self.session(client, "TezDag, TezSession or running query").await.map(Found::Session)
     }
 
-    async fn session(&self, client: &Client) -> Result<DynamicObject> {
+    async fn session(&self, client: &Client, sought: &str) -> Result<DynamicObject> {
         let (name, mut sessions) = (self.name.as_str(), list::<TezSession>(client, self.namespace(client), "").await?);
         let names = [
             "/status/applicationId",
@@ -116,8 +116,7 @@ impl Target {
             it.name_any() == name || names.iter().any(|field| it.data.pointer(field).is_some_and(|value| value == name))
         });
         let place = self.namespace(client).map_or("any namespace".into(), |namespace| format!("namespace {namespace}"));
-        self.only(sessions)?
-            .with_context(|| format!("there is no TezDag, TezSession or running query `{name}` in {place}"))
+        self.only(sessions)?.with_context(|| format!("there is no {sought} `{name}` in {place}"))
     }
 
     fn only(&self, mut found: Vec<DynamicObject>) -> Result<Option<DynamicObject>> {
@@ -164,7 +163,7 @@ impl Target {
 
     pub async fn suspend(&self, suspend: bool) -> Result<()> {
         let client = self.cluster.connect().await?;
-        let session = self.session(&client).await?;
+        let session = self.session(&client, "TezSession").await?;
         patch::<TezSession>(&client, &session, json!({"spec": {"suspend": suspend.then_some(true)}})).await?;
         say(format_args!("{} {}", self.name, if suspend { "stops after its current DAG" } else { "is resumed" }));
         Ok(())

@@ -17,7 +17,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::{
-    INTERRUPTED,
+    INTERRUPTED, explained,
     files::{Manifests, Work},
     progress::{Progress, report},
     remote::{Cluster, cancel_dag, status_of},
@@ -142,7 +142,7 @@ async fn follow(
                 | watcher::Error::WatchStartFailed(kube::Error::Api(status)),
             ) if status.code == 403 => bail!("cannot follow the DAGs: {}", status.message),
             Err(error) => {
-                eprintln!("still trying to follow the DAGs: {error}");
+                eprintln!("still trying to follow the DAGs: {}", explained(&error.into()));
                 continue;
             }
         };

@@ -73,6 +73,16 @@ fn run_does_not_wait_for_a_dag_that_went_before_it_looked() {
     assert_has(space.plugin(&["run", &file(&space, &[dag])]).unwrap_err(), &["d was deleted"]);
 }
 
+#[test]
+fn a_refusal_by_kubernetes_is_one_plain_line() {
+    let space = Space::new();
+    let astray = merged(wordcount("d", json!({})), json!({"metadata": {"namespace": "nowhere"}}));
+    assert_eq!(
+        space.plugin(&["run", &file(&space, &[astray])]).unwrap_err(),
+        "error: cannot apply TezDag d: namespaces \"nowhere\" not found\n"
+    );
+}
+
 /// Every query of the alerts and the dashboard is valid, and names only metrics that are on the page.
 fn check_queries(space: &Space, page: &str) {
     let read = |name: &str| -> Value {

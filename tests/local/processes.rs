@@ -33,7 +33,7 @@ fn start_waiting_task(at: &Folder) -> (Child, Pid) {
     let dags = [at.dag("d", json!([vertex]), json!([]), json!({})), at.one_task("next", json!({}), json!({}))];
     let run = local_with(at, &dags).process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     at.await_start("d", 1);
-    assert_eq!(processes_of(at), 3);
+    wait("the run, its master and the task's child are there", || processes_of(at) == 3);
     let id = Pid::from_raw(run.id().cast_signed());
     (run, id)
 }

@@ -37,13 +37,16 @@ impl Rules<'_> {
         let start_timeout = world.live_session()?.spec.as_deref().unwrap_or(&launch.spec).start_timeout();
         let mut missing = wanted(&launch.spec.workers, snapshot);
         let mut troubles = Vec::new();
+        // Tez asks only once a DAG has started, and a node or a disk may already be on its way for the first worker.
+        let mut spares_one = missing == 0 && snapshot.workers.is_empty() && self.expects_tasks();
         for pod in world.workers().filter(|pod| pod.meta.deleted.is_none()) {
             if pod.is_live() && pod.application_id == master.application_id && snapshot.workers.contains(&pod.meta.name)
             {
                 continue;
             }
             let (trouble, over) = self.absent_worker(pod, start_timeout);
-            if over || pod.application_id != master.application_id || (missing == 0 && pod.scheduled.is_none()) {
+            let is_surplus = missing == 0 && pod.scheduled.is_none() && !std::mem::take(&mut spares_one);
+            if over || pod.application_id != master.application_id || is_surplus {
                 self.delete(pod);
             }
             // A pod that is still to attach, or has just failed, stands in for one that is missing.
@@ -62,11 +65,14 @@ impl Rules<'_> {
         let Some((launch, session)) = master.launch.as_ref().zip(world.live_session()) else { return };
         let is_starting = session.status.phase == Some(SessionPhase::Initializing)
             && matches!(master.state, PodState::Running { .. });
-        let has_work =
-            session.client().is_some() || world.own_dags().any(|dag| dag.status.phase == Some(DagPhase::Queued));
-        if !ending && is_starting && has_work && world.workers().next().is_none() {
+        if !ending && is_starting && self.expects_tasks() && world.workers().next().is_none() {
             self.add_workers(&launch.spec, 1, &mut Vec::new());
         }
+    }
+
+    fn expects_tasks(&self) -> bool {
+        self.world.live_session().is_some_and(|session| session.client().is_some())
+            || self.world.own_dags().any(|dag| matches!(dag.status.phase, Some(DagPhase::Queued | DagPhase::Running)))
     }
 
     /// Set once tasks have had no worker at all for this long.

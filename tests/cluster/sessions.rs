@@ -172,6 +172,19 @@ fn a_master_that_cannot_start_says_why() {
 }
 
 #[test]
+fn a_worker_that_was_started_ahead_waits_for_its_node_until_no_dag_needs_it() {
+    let space = Space::new();
+    let gated = json!({"podTemplate": {"spec": {"schedulingGates": [{"name": "test"}]}}});
+    space.apply(&[space.session(json!({"workers": gated})), space.one_task("d", json!({}), json!({}))]);
+    let worker = || space.pod("s-worker-1")["metadata"]["uid"].take();
+    let first = until("there is a worker", || Some(worker()).filter(|uid| !uid.is_null()));
+    space.reaches("tezdags", "d", json!({"phase": "Running", "reason": "SchedulingGated"}));
+    assert_eq!(worker(), first);
+    space.edit("tezdag", "d", json!({"cancel": true}));
+    wait("the worker has gone", || worker().is_null());
+}
+
+#[test]
 fn scratch_can_be_a_volume_of_a_storage_class() {
     let space = Space::new();
     let disk = space.join("disk");

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Result, ensure};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, ResourceExt,
@@ -20,7 +20,13 @@ use crate::{
     cluster::{timely, untyped},
     pods::{self, ROLE_LABEL, SESSION_LABEL},
     rules::PodState,
+    settings::NEXT_TASK,
 };
+
+/// Tez's first line for a DAG.
+const NEXT_DAG: &str = "Starting DAG submitted via RPC";
+/// A node stamps a line when it gets to it, and by its own clock.
+const LAG: SignedDuration = SignedDuration::from_secs(2);
 
 struct Reader<'a> {
     pods: Api<Pod>,
@@ -91,10 +97,7 @@ impl Reader<'_> {
                 Err(kube::Error::Api(status)) if status.is_not_found() => continue,
                 log => log?,
             };
-            let timed = log
-                .lines()
-                .filter_map(|line| line.split_once(' ').and_then(|(time, text)| Some((time.parse().ok()?, text))));
-            for (time, text) in timed.filter(|(time, _)| *time > after && end.is_none_or(|end| *time <= end.0)) {
+            for (time, text) in lines_between(&log, after, end.map(|end| end.0)) {
                 self.read.insert(pod.meta.uid.clone(), time);
                 if self.vertex.is_none_or(|vertex| is_of(vertex, text)) {
                     lines.push((time, if is_driver { text.to_owned() } else { format!("{} {text}", pod.meta.name) }));
@@ -107,10 +110,38 @@ impl Reader<'_> {
     }
 }
 
+/// Lines a little past the end are still this DAG's, unless other work has begun.
+fn lines_between(log: &str, after: Timestamp, end: Option<Timestamp>) -> impl Iterator<Item = (Timestamp, &str)> {
+    let timed = log.lines().filter_map(|line| line.split_once(' '));
+    let timed = timed.filter_map(|(time, text)| Some((time.parse::<Timestamp>().ok()?, text)));
+    timed.filter(move |(time, _)| *time > after).take_while(move |(time, text)| {
+        let is_new_work = || text.contains(NEXT_DAG) || text.contains(NEXT_TASK);
+        end.is_none_or(|end| *time <= end || (time.duration_since(end) <= LAG && !is_new_work()))
+    })
+}
+
 /// A task's line begins with its JVM and vertex, and the master names a vertex in brackets.
 fn is_of(vertex: &str, line: &str) -> bool {
     match line.strip_prefix("[jvm ") {
         Some(rest) => rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(&format!(" {vertex}] ")),
         None => line.contains(&format!("[{vertex}]")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_that_is_stamped_late_is_kept_and_the_next_dags_are_not() {
+        let second = |second| Timestamp::from_second(second).unwrap();
+        let kept = |lines: &[(i64, &str)]| {
+            let log = String::from_iter(lines.iter().map(|(time, text)| format!("{} {text}\n", second(*time))));
+            Vec::from_iter(lines_between(&log, second(10), Some(second(20))).map(|(time, _)| time.as_second()))
+        };
+        assert_eq!(kept(&[(9, "earlier"), (11, NEXT_TASK), (21, "last"), (23, "idle")]), [11, 21]);
+        for start in [NEXT_DAG, NEXT_TASK] {
+            assert_eq!(kept(&[(11, start), (21, "last"), (22, start), (22, "other")]), [11, 21]);
+        }
     }
 }

@@ -20,6 +20,8 @@ pub const MASTER_PORT: u16 = 7070;
 pub const CLIENT_PORT: u16 = 7071;
 pub const CLIENT_FOLDER: &str = "/etc/tez-operator/client";
 pub const MASTER_CLASS: &str = "io.tezoperator.master.Main";
+/// The runtime's TaskPort prints it, with a vertex's name, as each task begins.
+pub const NEXT_TASK: &str = "tez-operator: a task of vertex ";
 pub const DRIVER_CLASS: &str = "io.tezoperator.driver.DriverMain";
 pub const TOKENS_FOLDER: &str = "/etc/tez-operator/tokens";
 pub const SITE_FOLDER: &str = "/etc/tez-operator/site";

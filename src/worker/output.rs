@@ -11,7 +11,10 @@ use tokio::{
     sync::mpsc,
 };
 
-use crate::proto::{WorkerEvent, worker_event::Event};
+use crate::{
+    proto::{WorkerEvent, worker_event::Event},
+    settings::NEXT_TASK,
+};
 
 const LONGEST_LINE: u64 = 64 << 10;
 const KEPT_LINES: usize = 120;
@@ -20,8 +23,6 @@ const KEPT_BYTES: usize = 400;
 /// master's archive, which takes a DAG's output for complete when the DAG ends.
 const GATHER: Duration = Duration::from_millis(10);
 const SMALL_BATCH: usize = 4 << 10;
-/// The runtime's TaskPort prints it, with a vertex's name, as each task begins.
-const NEXT_TASK: &str = "tez-operator: a task of vertex ";
 
 /// Each line gets the JVM's number and its task's vertex. Returns the last lines of the last task.
 pub async fn forward(jvm: u64, output: impl AsyncRead + Unpin, master: Option<mpsc::Sender<WorkerEvent>>) -> String {

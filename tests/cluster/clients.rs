@@ -177,9 +177,7 @@ fn a_long_lived_client_loses_abandoned_queries_and_reopens_idle_sessions() {
     wait("the client's account exists", || !space.get("serviceaccounts", "tez-client").is_null());
     write(space.join("token"), token(600));
     let conf = json!({"tez.operator.token.file": "/data/token", "tez.session.am.dag.submit.timeout.secs": 10});
-    for user in ["alice", "bob"] {
-        client.start(user, json!({"proxy": user, "conf": conf}));
-    }
+    let ids = ["alice", "bob"].map(|user| client.start(user, json!({"proxy": user, "conf": conf})));
     for user in ["alice", "bob"] {
         let query = json!({"spec": {"graph": {"callerContext": {"context": "HIVE", "id": format!("{user}_1"), "type": "HIVE_QUERY_ID"}}}});
         client.submit(user, merged(space.client_dag(user, json!({"gate": "never"})), query)).unwrap();
@@ -188,10 +186,12 @@ fn a_long_lived_client_loses_abandoned_queries_and_reopens_idle_sessions() {
     assert_has(client.ends("alice", "KILLED"), &["cancelled by hand"]);
     assert_has(client.ends("bob", "KILLED"), &["deadline"]);
 
+    // The token is not needed while the master answers.
+    space.reaches("tezsessions", &session_of(&ids[0]), json!({"phase": "SHUTDOWN", "reason": "IdleTimeout"}));
     write(space.join("token"), space.kubectl(&["create", "token", "tez-client"]));
     assert_has(client.ask("status", "alice", json!({})).unwrap_err(), &["not for the audience tez-operator"]);
     write(space.join("token"), token(700));
-    wait("the session has timed out", || client.call("status", "alice") == "SHUTDOWN");
+    assert_eq!(client.call("status", "alice"), "SHUTDOWN");
     assert_has(
         client.submit("alice", space.client_dag("late", json!({}))).unwrap_err(),
         &["SessionNotRunning", "idle timeout"],
@@ -240,7 +240,9 @@ fn a_client_takes_turns_on_a_manifests_session_if_it_may_attach() {
     client.call("stop", "c");
     space.touch("b");
     assert_eq!(space.succeeds("b")["attempts"], 1);
-    let recent = space.reaches("tezsessions", "s", json!({"phase": "READY"}))["recentDags"].take();
+    let recent = until("the history has the last DAG", || {
+        Some(space.get("tezsessions", "s")["status"]["recentDags"].take()).filter(|recent| recent[0]["name"] == "b")
+    });
     assert_eq!(
         Value::from_iter(recent.as_array().unwrap().iter().map(|dag| dag["name"].clone())),
         json!(["b", "between", "a"])

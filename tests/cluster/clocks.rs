@@ -178,15 +178,9 @@ fn an_exhausted_quota_is_a_wait() {
     space.apply(&[quota("0")]);
     until("the quota counts", || space.get("resourcequotas", "q")["status"]["used"].as_object().map(drop));
     space.apply(&[space.session(json!({})), space.one_task("d", json!({}), json!({}))]);
-    assert_has(
-        &space.reaches("tezdags", "d", json!({"phase": "Queued", "reason": "QuotaExceeded"}))["message"],
-        &["s-master", "quota"],
-    );
+    space.says("tezdags", "d", json!({"phase": "Queued", "reason": "QuotaExceeded"}), &["s-master", "quota"]);
     space.apply(&[quota("1")]);
-    assert_has(
-        &space.reaches("tezdags", "d", json!({"phase": "Running", "reason": "QuotaExceeded"}))["message"],
-        &["s-worker-1"],
-    );
+    space.says("tezdags", "d", json!({"phase": "Running", "reason": "QuotaExceeded"}), &["s-worker-1"]);
     space.apply(&[quota("2")]);
     space.succeeds("d");
 }

@@ -198,6 +198,6 @@ fn a_busy_namespace_can_be_deleted_also_with_a_master_in_a_crash_loop() {
         space.one_task("retried", json!({}), json!({"sessionRef": {"name": "crashing"}, "retries": 100})),
     ]);
     ["a", "own"].iter().for_each(|dag| _ = space.await_start(dag, 1));
-    assert_has(&space.reaches("tezdags", "retried", json!({"reason": "BackOff"}))["message"], &["NoSuchOption"]);
+    space.says("tezdags", "retried", json!({"reason": "BackOff"}), &["NoSuchOption"]);
     space.kubectl(&["delete", "namespace", &space.name, "--timeout=200s"]);
 }

@@ -74,8 +74,8 @@ fn a_queue_holds_its_limit_across_a_restart_and_caps_its_clocks() {
         space.await_start("first", 4);
         space.apply(&[space.named_session("b", json!({})), dag("second", "b", json!({}))]);
         space.apply(&[space.named_session("intruder", json!({"queue": "other"}))]);
-        assert_has(&space.reaches("tezsessions", "intruder", json!({"reason": "QueueRefused"}))["message"], &["does not select this namespace"]);
-        assert_has(&space.reaches("tezdags", "second", json!({"reason": "QueueFull"}))["message"], &["queue q", "its limit"]);
+        space.says("tezsessions", "intruder", json!({"reason": "QueueRefused"}), &["does not select this namespace"]);
+        space.says("tezdags", "second", json!({"reason": "QueueFull"}), &["queue q", "its limit"]);
         space.reaches("tezsessions", "a", json!({"queue": "q", "idleTimeout": "30m", "dagDeadline": "6h"}));
         assert_eq!(space.status("first")["deadline"], "6h");
         let expected = json!({"used": {"cpu": "150m", "memory": "2304Mi"}, "backlog": {"cpu": "100m", "memory": "1536Mi"}, "pods": 3, "waiting": 1});

@@ -168,8 +168,19 @@ impl Space {
     /// Waits until the status has all of these fields' values, and returns it.
     #[track_caller]
     pub fn reaches(&self, kind: &str, name: &str, expected: Value) -> Value {
-        let fits = |status: &Value| expected.as_object().unwrap().iter().all(|(field, value)| status[field] == *value);
-        until(&format!("{name} has {expected}"), || Some(self.get(kind, name)["status"].take()).filter(fits))
+        self.says(kind, name, expected, &[])
+    }
+
+    /// The same with these words in its message, which may settle later than its reason.
+    #[track_caller]
+    pub fn says(&self, kind: &str, name: &str, expected: Value, words: &[&str]) -> Value {
+        let fits = |status: &Value| {
+            expected.as_object().unwrap().iter().all(|(field, value)| status[field] == *value)
+                && words.iter().all(|word| text(&status["message"]).contains(word))
+        };
+        until(&format!("{name} has {expected} and says {words:?}"), || {
+            Some(self.get(kind, name)["status"].take()).filter(fits)
+        })
     }
 
     /// Waits for the end of the DAG as it now stands, and checks it.

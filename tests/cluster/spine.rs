@@ -103,10 +103,7 @@ fn dags_applied_together_take_turns_in_one_jvm() {
     objects.push(space.session(json!({})));
     space.apply(&objects);
     space.await_start("a", 1);
-    assert_has(
-        &space.reaches("tezdags", "b", json!({"phase": "Queued", "reason": "SessionBusy"}))["message"],
-        &["DAG a"],
-    );
+    space.says("tezdags", "b", json!({"phase": "Queued", "reason": "SessionBusy"}), &["DAG a"]);
     space.touch("open");
     let times: Vec<jiff::Timestamp> = names
         .map(|name| space.succeeds(name))

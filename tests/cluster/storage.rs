@@ -180,8 +180,5 @@ fn counts_words_on_s3_and_commits_safely() {
     assert_has(std::fs::read_to_string(space.join("counts/_SUCCESS")).unwrap(), &["\"committer\":\"magic\""]);
 
     space.edit("tezsession", "s", json!({"recovery": {"directory": "logs"}}));
-    assert_has(
-        &space.reaches("tezsessions", "s", json!({"reason": "StartFailed"}))["message"],
-        &["recovery.directory", "Use HDFS"],
-    );
+    space.says("tezsessions", "s", json!({"reason": "StartFailed"}), &["recovery.directory", "Use HDFS"]);
 }

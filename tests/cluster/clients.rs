@@ -240,6 +240,7 @@ fn a_client_takes_turns_on_a_manifests_session_if_it_may_attach() {
     client.call("stop", "c");
     space.touch("b");
     assert_eq!(space.succeeds("b")["attempts"], 1);
+    space.reaches("tezsessions", "s", json!({"phase": "READY"}));
     let recent = until("the history has the last DAG", || {
         Some(space.get("tezsessions", "s")["status"]["recentDags"].take()).filter(|recent| recent[0]["name"] == "b")
     });

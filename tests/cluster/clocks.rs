@@ -167,7 +167,7 @@ fn an_init_container_that_holds_a_pod_back_is_named() {
         )
     }));
     for (name, _, words) in cases {
-        wait(&format!("{name} says `{words}`"), || text(&space.status(name)["message"]).contains(words));
+        space.says("tezdags", name, json!({}), &[words]);
     }
 }
 

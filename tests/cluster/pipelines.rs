@@ -106,7 +106,7 @@ fn a_pool_gives_each_dag_a_free_session_and_an_awake_one_first() {
     space.touch("second");
     assert_eq!(["second", "third"].map(|name| space.succeeds(name)["session"].take()), ["a", "a"]);
     space.touch("first");
-    space.succeeds("first");
+    assert_eq!(space.succeeds("first")["session"], "b");
     space.reaches("tezsessions", "b", json!({"phase": "READY"}));
     space.reaches("tezsessions", "a", json!({"phase": "SHUTDOWN"}));
     space.apply(&[dag("fourth", json!({}))]);

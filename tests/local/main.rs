@@ -9,7 +9,9 @@ mod support;
 use std::{fs, path::Path, process::Command};
 
 use serde_json::{Value, json};
-use support::{Folder, assert_has, attempt, counts_in, examples, features, object, run, seeded_text, site, write};
+use support::{
+    Folder, assert_has, attempt, counts_in, data, examples, features, object, run, seeded_text, site, write,
+};
 use tempfile::TempDir;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_kubectl-tez");
@@ -99,6 +101,21 @@ fn each_failure_is_named_and_costs_no_data() {
     }
     assert!(!output.contains("\tat "), "{output}");
     features::check_after_failures(&at);
+}
+
+#[test]
+fn sinks_are_whole_or_absent_and_inputs_are_read_as_they_are() {
+    let (_temporary, at) = folder();
+    let cases = data::cases(&at);
+    let dags = Vec::from_iter(cases.iter().map(|(dag, ..)| dag.clone()));
+    let output = attempt(local_with(&at, &dags).env("HADOOP_CLASSPATH", "fixtures.jar")).unwrap_err();
+    for (dag, reason, words) in cases {
+        let name = dag["metadata"]["name"].as_str().unwrap();
+        let start = if reason.is_empty() { format!("{name}: Succeeded") } else { format!("{name}: Failed ({reason})") };
+        let line = output.lines().find(|line| line.starts_with(&start));
+        assert_has(line.unwrap_or_else(|| panic!("no {start} in\n{output}")), &words);
+    }
+    data::check(&at);
 }
 
 #[test]

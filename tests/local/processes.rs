@@ -17,7 +17,7 @@ use serde_json::json;
 
 use crate::{
     folder, local_with,
-    support::{Folder, merged, names_in, wait},
+    support::{Folder, data, names_in, wait, write},
 };
 
 /// Every process that the run has started has its TMPDIR.
@@ -28,11 +28,11 @@ fn processes_of(at: &Folder) -> usize {
 }
 
 fn start_waiting_task(at: &Folder) -> (Child, Pid) {
-    let sink = json!({"sinks": [{"name": "Out", "format": "Text", "path": "out"}]});
-    let vertex = merged(at.probe("Only", 1, json!({"gate": "never", "child": true})), sink);
-    let dags = [at.dag("d", json!([vertex]), json!([]), json!({})), at.one_task("next", json!({}), json!({}))];
+    write(at.join("out/part-old"), "yesterday");
+    let waits = data::writes_then(at, "d", &["out"], json!({"gate": "never", "child": true}), data::deletes("out"));
+    let dags = [waits, at.one_task("next", json!({}), json!({}))];
     let run = local_with(at, &dags).process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    at.await_start("d", 1);
+    at.await_start("d", 3);
     wait("the run, its master and the task's child are there", || processes_of(at) == 3);
     let id = Pid::from_raw(run.id().cast_signed());
     (run, id)
@@ -45,7 +45,9 @@ fn ctrl_c_leaves_no_process_and_no_half_written_output() {
     nix::sys::signal::killpg(id, Signal::SIGINT).unwrap();
     assert_eq!(run.wait().unwrap().code(), Some(130));
     wait("its processes have gone", || processes_of(&at) == 0);
-    assert_eq!((names_in(at.join("out")), names_in(at.join("tmp")), at.executions("next")), (vec![], vec![], 0));
+    assert_eq!(at.done("d", "W").len(), 2, "rows had been written");
+    assert_eq!((names_in(at.join("out")), data::leftovers(&at)), (vec!["part-old".into()], "".into()));
+    assert_eq!((names_in(at.join("tmp")), at.executions("next")), (vec![], 0));
 }
 
 #[test]

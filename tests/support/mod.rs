@@ -1,6 +1,7 @@
 //! What the local and the cluster tests share. They need `make build` to have run.
 #![allow(dead_code)] // Each test binary uses its own part.
 
+pub mod data;
 pub mod examples;
 pub mod features;
 pub mod java;

@@ -15,20 +15,18 @@ import org.apache.tez.dag.app.dag.DAGState;
 
 /** How a DAG ended. Tez forgets that as soon as the next one starts, and its client then guesses. */
 public record KeptResult(DAGStatus dag, Map<String, VertexStatus> vertices) {
-  /** A cause is added to the diagnostics. */
-  public static KeptResult of(DAG dag, String cause) {
+  /** A cause replaces the diagnostics. */
+  public static KeptResult of(DAG dag, DAGState state, String cause) {
     try {
-      return of(dag, cause, EnumSet.of(StatusGetOpts.GET_COUNTERS));
+      return of(dag, state, cause, EnumSet.of(StatusGetOpts.GET_COUNTERS));
     } catch (LimitExceededException e) {
-      return of(dag, cause, EnumSet.noneOf(StatusGetOpts.class));
+      return of(dag, state, cause, EnumSet.noneOf(StatusGetOpts.class));
     }
   }
 
-  private static KeptResult of(DAG dag, String cause, Set<StatusGetOpts> options) {
+  private static KeptResult of(DAG dag, DAGState state, String cause, Set<StatusGetOpts> options) {
     DAGStatusBuilder status = dag.getDAGStatus(options);
-    if (!dag.isComplete()) {
-      status.setState(DAGState.ERROR);
-    }
+    status.setState(state);
     if (!cause.isEmpty()) {
       status.setDiagnostics(List.of(cause));
     }

@@ -2,8 +2,8 @@ package io.tezoperator.driver;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.tezoperator.common.Secrets;
 import io.tezoperator.logs.LogArchive;
-import io.tezoperator.task.Secrets;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStream;

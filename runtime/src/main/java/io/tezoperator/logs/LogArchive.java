@@ -1,6 +1,6 @@
 package io.tezoperator.logs;
 
-import io.tezoperator.task.Secrets;
+import io.tezoperator.common.Secrets;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.InputStream;

@@ -1,12 +1,12 @@
 package io.tezoperator.master;
 
 import io.tezoperator.clients.ClientLaunch;
+import io.tezoperator.common.Refusal;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.TaskFile;
 import io.tezoperator.seam.TaskScripts;
 import io.tezoperator.submit.FileStore;
-import io.tezoperator.submit.Refusal;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

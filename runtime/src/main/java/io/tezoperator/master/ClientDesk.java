@@ -34,6 +34,7 @@ import org.apache.tez.dag.api.TezConstants;
 import org.apache.tez.dag.api.TezException;
 import org.apache.tez.dag.api.records.DAGProtos.DAGPlan;
 import org.apache.tez.dag.app.dag.DAG;
+import org.apache.tez.dag.app.dag.DAGState;
 
 /** Takes stock clients' DAGs through the same ledger and runner as the operator's, and ends those of dead clients. */
 final class ClientDesk {
@@ -75,8 +76,8 @@ final class ClientDesk {
     }
 
     @Override
-    public void concluded(DAG dag, String cause) {
-      result = KeptResult.of(dag, cause);
+    public void concluded(DAG dag, DAGState state, String cause) {
+      result = KeptResult.of(dag, state, cause);
       recent.add(this);
       if (recent.size() > FULL_RESULTS) {
         Job oldest = recent.remove();

@@ -1,18 +1,20 @@
 package io.tezoperator.master;
 
+import io.tezoperator.common.Refusal;
+import io.tezoperator.common.Secrets;
 import io.tezoperator.logs.LogArchive;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.Outcome;
 import io.tezoperator.proto.Run;
 import io.tezoperator.proto.SubmitRequest;
 import io.tezoperator.seam.WorkerPool;
+import io.tezoperator.sinks.Publication;
 import io.tezoperator.submit.FileStore;
 import io.tezoperator.submit.MasterClassPath;
-import io.tezoperator.submit.Refusal;
 import io.tezoperator.submit.Submission;
-import io.tezoperator.task.Secrets;
 import java.io.IOException;
 import java.security.PrivilegedAction;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
@@ -52,8 +54,8 @@ final class DagRunner {
   interface Listener {
     default void started(DAG dag) {}
 
-    /** Tez is done with the DAG, and nothing of it runs. The cause is empty unless it was killed. */
-    default void concluded(DAG dag, String cause) {}
+    /** Nothing of the DAG runs any more. Unless the cause is empty, it and the state replace what Tez says. */
+    default void concluded(DAG dag, DAGState state, String cause) {}
 
     /** The ledger has the result, and takes the next run. */
     default void ended(Run run) {}
@@ -61,6 +63,7 @@ final class DagRunner {
 
   private final Parts parts;
   private Listener listener;
+  private volatile Publication publication;
   private volatile String killCause = "";
   private final Ledger ledger;
   private final ExecutorService thread = Executors.newSingleThreadExecutor(task -> {
@@ -163,10 +166,22 @@ final class DagRunner {
       run.setOutcome(ledger.killedAs());
       return null;
     }
+    publication = submission.publication();
+    try {
+      return prepareAndRun(request, submission, plan, run);
+    } finally {
+      publication.release();
+    }
+  }
+
+  private String prepareAndRun(SubmitRequest request, Submission submission, DAGPlan plan, Run.Builder run) {
     try {
       if (!request.getResume()) {
         submission.prepare();
       }
+    } catch (Refusal e) {
+      run.setOutcome(Outcome.OUTCOME_FAILED).setReason(e.reason()).setDiagnostics(e.getMessage());
+      return null;
     } catch (IOException | RuntimeException e) {
       run.setOutcome(Outcome.OUTCOME_FAILED).setReason("PrepareFailed").setDiagnostics(e.getMessage() + "");
       return null;
@@ -228,7 +243,13 @@ final class DagRunner {
     parts.recovery().dropAllBut(dag.getID().toString());
     Reports.result(dag, run);
     String cause = state == DAGState.KILLED && ledger.killedAs() != null ? killCause : "";
-    listener.concluded(dag, cause);
+    Optional<Refusal> unpublished = publish(dag, state, run.getKey());
+    if (unpublished.isPresent()) {
+      state = DAGState.FAILED;
+      cause = unpublished.get().getMessage();
+      run.setReason(unpublished.get().reason()).clearFailedVertex();
+    }
+    listener.concluded(dag, state, cause);
     run.setDiagnostics(cause.isEmpty() ? run.getDiagnostics() : cause);
     switch (state) {
       case SUCCEEDED -> run.setOutcome(Outcome.OUTCOME_SUCCEEDED);
@@ -242,6 +263,34 @@ final class DagRunner {
     }
     // In local mode a task is a thread, which only the end of the JVM is sure to stop.
     return state == DAGState.KILLED && parts.config().getLocal() ? "TasksKilled" : null;
+  }
+
+  /** Returns what kept the DAG's output from its readers, if that and not Tez's own result is what counts. */
+  private Optional<Refusal> publish(DAG dag, DAGState state, String key) {
+    try {
+      if (state != DAGState.SUCCEEDED) {
+        return state == DAGState.FAILED ? publication.overtaken() : Optional.empty();
+      }
+      if (!parts.recovery().wasPublished(key)) {
+        publication.install((vertex, output) -> Reports.records(dag, vertex, output));
+        parts.recovery().notePublished(key);
+      }
+      publication.finish();
+      return Optional.empty();
+    } catch (Refusal e) {
+      return Optional.of(e);
+    } catch (IOException | RuntimeException e) {
+      LOG.warn("Could not publish run {}", key, e);
+      return state == DAGState.SUCCEEDED
+          ? Optional.of(new Refusal("PublishFailed", "its sinks could not be published: " + e)) : Optional.empty();
+    }
+  }
+
+  /** In a local run, the threads of a killed DAG's tasks may have written on after it ended. */
+  void cleanUp() {
+    if (parts.config().getLocal() && publication != null) {
+      publication.release();
+    }
   }
 
   private DAGState follow(DAG dag, CompletableFuture<DAGState> ending, Run.Builder run)

@@ -3,6 +3,8 @@ package io.tezoperator.master;
 import com.google.protobuf.ByteString;
 import io.grpc.Server;
 import io.tezoperator.clients.ClientLaunch;
+import io.tezoperator.common.Refusal;
+import io.tezoperator.common.Secrets;
 import io.tezoperator.logs.LogArchive;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.SubmitRequest;
@@ -15,13 +17,11 @@ import io.tezoperator.seam.TaskScripts;
 import io.tezoperator.seam.TokenOnly;
 import io.tezoperator.seam.WorkerPool;
 import io.tezoperator.seam.WorkerService;
+import io.tezoperator.storage.PathGuard;
 import io.tezoperator.submit.FileStore;
 import io.tezoperator.submit.MasterClassPath;
-import io.tezoperator.submit.PathGuard;
-import io.tezoperator.submit.Refusal;
 import io.tezoperator.submit.Submission;
 import io.tezoperator.submit.TaskDefaults;
-import io.tezoperator.task.Secrets;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -66,6 +66,7 @@ public final class Main {
   private final ClientLaunch launch;
   private RecoveryLog recovery;
   private ClientDesk desk;
+  private volatile DagRunner runner;
 
   private Main(MasterConfig config, String[] arguments) throws IOException {
     this.config = config;
@@ -132,6 +133,7 @@ public final class Main {
     String reason = ledger.awaitStop(config.hasIdleTimeoutMillis() ? config.getIdleTimeoutMillis() : null);
     pool.close();
     ledger.awaitAcknowledged(Long.MAX_VALUE);
+    runner.cleanUp();
     recovery.delete();
     if (launch != null) {
       launch.deleteStaging(settings.configuration());
@@ -177,7 +179,7 @@ public final class Main {
     InProcessYarn.install(allocator, new Launcher(pool, scripts, address));
 
     MasterClassPath classPath = new MasterClassPath(store, Path.of("").toAbsolutePath(), launch != null);
-    DagRunner runner = new DagRunner(
+    runner = new DagRunner(
         new DagRunner.Parts(config, conf, ledger, tez, pool, store, classPath, recovery, trouble, archive));
     desk = new ClientDesk(config, ledger, runner, attempt, allocator.clientKey(), launch != null
         && launch.isSingleDag());
@@ -224,6 +226,9 @@ public final class Main {
       System.in.transferTo(OutputStream.nullOutputStream());
     } catch (IOException e) {
       LOG.warn("Lost the parent", e);
+    }
+    if (runner != null) {
+      runner.cleanUp();
     }
     halt(1);
   }

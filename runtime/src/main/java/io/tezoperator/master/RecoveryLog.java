@@ -1,9 +1,11 @@
 package io.tezoperator.master;
 
+import io.tezoperator.common.Refusal;
 import io.tezoperator.proto.MasterConfig;
-import io.tezoperator.submit.PathGuard;
-import io.tezoperator.submit.Refusal;
+import io.tezoperator.storage.PathGuard;
 import java.io.IOException;
+import java.io.InputStream;
+import java.nio.charset.StandardCharsets;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.CommonPathCapabilities;
 import org.apache.hadoop.fs.FSDataOutputStream;
@@ -20,6 +22,7 @@ import org.slf4j.LoggerFactory;
 final class RecoveryLog {
   private static final Logger LOG = LoggerFactory.getLogger(RecoveryLog.class);
 
+  private static final String PUBLISHED = "published";
   private FileSystem fs;
   private Path folder;
 
@@ -66,6 +69,24 @@ final class RecoveryLog {
         }
       }
     });
+  }
+
+  /** Records that this run's sinks are all in place, which a later master could not tell from the sinks. */
+  void notePublished(String key) {
+    quietly(() -> {
+      try (FSDataOutputStream note = fs.create(new Path(folder, PUBLISHED))) {
+        note.write(key.getBytes(StandardCharsets.UTF_8));
+      }
+    });
+  }
+
+  boolean wasPublished(String key) throws IOException {
+    if (fs == null || !fs.exists(new Path(folder, PUBLISHED))) {
+      return false;
+    }
+    try (InputStream note = fs.open(new Path(folder, PUBLISHED))) {
+      return key.equals(new String(note.readAllBytes(), StandardCharsets.UTF_8));
+    }
   }
 
   void delete() {

@@ -48,6 +48,15 @@ final class Reports {
         .max(Comparator.comparing(TaskAttempt::getFinishTime)).map(TaskAttempt::getAssignedContainerID).orElse(null);
   }
 
+  /** How many records a vertex has written to one of its outputs. A recovered vertex may no longer know. */
+  static long records(DAG dag, String vertex, String output) {
+    try {
+      return dag.getVertex(vertex).getStatistics().getOutputStatistics(output).getItemsProcessed();
+    } catch (RuntimeException e) {
+      return 0;
+    }
+  }
+
   static void result(DAG dag, Run.Builder run) {
     progress(dag, run);
     run.setDiagnostics(String.join("\n", dag.getDiagnostics()));

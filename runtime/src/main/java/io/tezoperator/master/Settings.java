@@ -1,9 +1,9 @@
 package io.tezoperator.master;
 
 import io.tezoperator.clients.ClientLaunch;
+import io.tezoperator.common.Refusal;
+import io.tezoperator.common.Secrets;
 import io.tezoperator.proto.MasterConfig;
-import io.tezoperator.submit.Refusal;
-import io.tezoperator.task.Secrets;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -1,5 +1,6 @@
 package io.tezoperator.submit;
 
+import io.tezoperator.common.Refusal;
 import java.io.Closeable;
 import java.io.IOException;
 import java.net.URL;
@@ -59,7 +60,38 @@ final class ClassCheck implements Closeable {
     }
   }
 
-  Class<?> find(String field, String name, Class<?>... kinds) throws Refusal {
+  /**
+   * The format of a source or sink, or Object if its settings name none. Only a JVM can tell which of Hadoop's two APIs
+   * a format is for, so the compiler always says the new one, and this corrects the settings.
+   */
+  Class<?> format(String field, Configuration settings, String newKey, String oldKey, Class<?> newApi, Class<?> oldApi)
+      throws Refusal {
+    boolean saysNew = settings.getBoolean("mapred.mapper.new-api", false);
+    String name = settings.getTrimmed(saysNew ? newKey : oldKey);
+    if (name == null) {
+      return Object.class;
+    }
+    Class<?> format = find(field + ".format", name, newApi, oldApi);
+    if (saysNew && !newApi.isAssignableFrom(format)) {
+      settings.unset(newKey);
+      settings.set(oldKey, name);
+      settings.setBoolean("mapred.mapper.new-api", false);
+      settings.setBoolean("mapred.reducer.new-api", false);
+    }
+    return format;
+  }
+
+  /** A class that cannot be found is none of them. */
+  boolean isOneOf(String name, Class<?>... kinds) {
+    try {
+      find("", name, kinds);
+      return true;
+    } catch (Refusal e) {
+      return false;
+    }
+  }
+
+  private Class<?> find(String field, String name, Class<?>... kinds) throws Refusal {
     Class<?> found;
     try {
       found = Class.forName(name, false, loader);

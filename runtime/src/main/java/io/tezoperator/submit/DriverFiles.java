@@ -1,8 +1,11 @@
 package io.tezoperator.submit;
 
+import io.tezoperator.common.Refusal;
 import io.tezoperator.proto.DriverConfig;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.TaskFile;
+import io.tezoperator.storage.PathGuard;
+import io.tezoperator.storage.Prepare;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -19,11 +22,13 @@ public final class DriverFiles {
   private final DriverConfig config;
   private final Configuration conf;
   private final PathGuard guard;
+  private final Prepare prepare;
 
-  public DriverFiles(DriverConfig config, Configuration conf) {
+  public DriverFiles(DriverConfig config, Configuration conf) throws IOException {
     this.config = config;
     this.conf = conf;
     this.guard = new PathGuard(config.getSession());
+    this.prepare = new Prepare(config.getRun().getPrepareList(), conf);
   }
 
   /** Fills its folder and checks `prepare`, but changes nothing of the user's. Returns its jars in order. */
@@ -42,12 +47,12 @@ public final class DriverFiles {
       }
     }
     store.link(files, folder);
-    guard.check(config.getRun().getPrepareList(), conf);
+    guard.check(prepare, conf);
     return new FileSet(files).jars().stream().map(jar -> folder.resolve(jar.getPath()).toString()).toList();
   }
 
   public void prepare() throws IOException {
-    PathGuard.prepare(config.getRun().getPrepareList(), conf);
+    prepare.run(List.of());
   }
 
   private List<FileRef> filesIn(Path folder) throws IOException {

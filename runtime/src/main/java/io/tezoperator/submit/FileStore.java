@@ -1,5 +1,6 @@
 package io.tezoperator.submit;
 
+import io.tezoperator.common.Refusal;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.StartJvm;
 import io.tezoperator.proto.TaskFile;

@@ -1,5 +1,6 @@
 package io.tezoperator.submit;
 
+import io.tezoperator.common.Refusal;
 import io.tezoperator.proto.TaskFile;
 import java.io.IOException;
 import java.nio.file.Path;

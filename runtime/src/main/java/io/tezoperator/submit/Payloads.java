@@ -1,14 +1,24 @@
 package io.tezoperator.submit;
 
 import com.google.protobuf.ByteString;
+import io.tezoperator.common.Refusal;
 import java.io.IOException;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.tez.common.TezUtils;
 import org.apache.tez.dag.api.records.DAGProtos.ConfigurationProto;
+import org.apache.tez.dag.api.records.DAGProtos.RootInputLeafOutputProto;
 
 /** Reads the two forms in which a plan holds settings. */
 final class Payloads {
   private Payloads() {}
+
+  static ByteString of(RootInputLeafOutputProto.Builder endpoint) {
+    return endpoint.getIODescriptor().getTezUserPayload().getUserPayload();
+  }
+
+  static void set(RootInputLeafOutputProto.Builder endpoint, ByteString payload) {
+    endpoint.getIODescriptorBuilder().getTezUserPayloadBuilder().setUserPayload(payload);
+  }
 
   static Configuration settings(String field, ByteString payload) throws Refusal {
     try {

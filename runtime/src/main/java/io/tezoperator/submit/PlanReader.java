@@ -4,6 +4,7 @@ import com.google.protobuf.ByteString;
 import com.google.protobuf.CodedInputStream;
 import com.google.protobuf.InvalidProtocolBufferException;
 import com.google.protobuf.UnsafeByteOperations;
+import io.tezoperator.common.Refusal;
 import io.tezoperator.proto.SubmitRequest;
 import java.io.IOException;
 import org.apache.hadoop.conf.Configuration;

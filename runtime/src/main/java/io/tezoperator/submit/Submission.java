@@ -1,10 +1,14 @@
 package io.tezoperator.submit;
 
+import io.tezoperator.common.Refusal;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.SubmitRequest;
 import io.tezoperator.proto.TaskFile;
 import io.tezoperator.seam.TaskScripts;
+import io.tezoperator.sinks.Publication;
+import io.tezoperator.storage.PathGuard;
+import io.tezoperator.storage.Prepare;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -46,7 +50,9 @@ public final class Submission {
   private final PathGuard guard;
   private final Map<FileRef, List<TaskFile>> downloads = new HashMap<>();
   private final Map<String, FileSet> fileSets = new LinkedHashMap<>();
+  private final Publication publication;
   private Configuration conf;
+  private Prepare prepare;
 
   public Submission(SubmitRequest request, MasterConfig config, Configuration sessionConf, FileStore store) {
     this.request = request;
@@ -54,6 +60,7 @@ public final class Submission {
     this.conf = sessionConf;
     this.store = store;
     this.guard = new PathGuard(config);
+    this.publication = new Publication(config, request.getKey());
   }
 
   /** Reads files and classes, and changes nothing of the user's. */
@@ -63,6 +70,7 @@ public final class Submission {
         plan.getDagConfBuilder().addConfKeyValues(TaskDefaults.pair(key, value)));
     checkScope("config", plan.getDagConf(), Scope.DAG);
     conf = Payloads.overlay(conf, plan.getDagConf());
+    prepare = new Prepare(request.getPrepareList(), conf);
     if (request.hasUri()) {
       guard.input("plan.uri", new Path(request.getUri()), conf);
     }
@@ -72,7 +80,7 @@ public final class Submission {
       complete(plan, vertex, edges);
     }
     if (!request.getResume()) {
-      guard.check(request.getPrepareList(), conf);
+      guard.check(prepare, conf);
     }
     plan.getDagConfBuilder().addConfKeyValues(TaskDefaults.pair(RUN_KEY, request.getKey()));
     return plan.clearLocalResource().build();
@@ -86,8 +94,13 @@ public final class Submission {
     return classPath.add(sets);
   }
 
-  public void prepare() throws IOException {
-    PathGuard.prepare(request.getPrepareList(), conf);
+  public void prepare() throws IOException, Refusal {
+    publication.begin(prepare);
+  }
+
+  /** Knows the DAG's sinks once `check` has returned. */
+  public Publication publication() {
+    return publication;
   }
 
   /** The tasks of a vertex that sets nothing itself. Their files are kept, since workers may come much later. */
@@ -112,31 +125,38 @@ public final class Submission {
     }
     checkSize(field, tasks);
     if (request.hasClient()) {
-      // Its program has made its own checks, and must meet no refusal that YARN would not give, but for lost data.
-      attachFiles(tasks.addEnvironmentSetting(TaskDefaults.pair(TaskScripts.OWN_ORDER, "1")),
-          plan.getLocalResourceList());
-      for (RootInputLeafOutputProto sink : vertex.getOutputsList()) {
-        Endpoints.requireLasting(field + ".sinks[" + sink.getName() + "]", sink, guard, vertexConf);
-      }
-      return;
+      tasks.addEnvironmentSetting(TaskDefaults.pair(TaskScripts.OWN_ORDER, "1"));
     }
-
     try (ClassCheck classes = new ClassCheck(attachFiles(tasks, plan.getLocalResourceList()), store)) {
+      // A client numbers its DAGs from 1 in each session, so only the application makes its key unique.
+      String runKey = request.hasClient() ? config.getApplicationId() + request.getKey() : request.getKey();
+      Sinks sinks = new Sinks(classes, guard, publication, vertex.getName(), vertexConf, runKey);
+      if (request.hasClient()) {
+        for (RootInputLeafOutputProto.Builder sink : vertex.getOutputsBuilderList()) {
+          sinks.completeClients(fieldOf(plan, vertex, sink.getName()), sink);
+        }
+        return;
+      }
       classes.entity(field + ".processor", vertex.getProcessorDescriptor(), LogicalIOProcessor.class);
       classes.entity(field + ".manager", vertex.getVertexManagerPlugin(), VertexManagerPlugin.class);
       checkEdges(classes, plan, vertex, edges);
-      Endpoints endpoints = new Endpoints(classes, guard, vertexConf, request.getKey());
+      Sources sources = new Sources(classes, guard, vertexConf);
       for (RootInputLeafOutputProto.Builder source : vertex.getInputsBuilderList()) {
-        endpoints.source(field + ".sources[" + source.getName() + "]", source);
+        sources.complete(field + ".sources[" + source.getName() + "]", source);
       }
       for (RootInputLeafOutputProto.Builder sink : vertex.getOutputsBuilderList()) {
-        String owner = plan.getVertexGroupsList().stream()
-            .filter(group -> group.getGroupMembersList().contains(vertex.getName())
-                && group.getOutputsList().contains(sink.getName()))
-            .map(group -> "groups[" + group.getGroupName() + "]").findFirst().orElse(field);
-        endpoints.sink(owner + ".sinks[" + sink.getName() + "]", sink);
+        sinks.complete(fieldOf(plan, vertex, sink.getName()), sink, prepare);
       }
     }
+  }
+
+  /** A group's sink has the same field in each of its members. */
+  private static String fieldOf(DAGPlan.Builder plan, VertexPlan.Builder vertex, String sink) {
+    String owner = plan.getVertexGroupsList().stream()
+        .filter(group -> group.getGroupMembersList().contains(vertex.getName()))
+        .filter(group -> group.getOutputsList().contains(sink))
+        .map(group -> "groups[" + group.getGroupName() + "]").findFirst().orElse("vertices[" + vertex.getName() + "]");
+    return owner + ".sinks[" + sink + "]";
   }
 
   private static void checkEdges(ClassCheck classes, DAGPlan.Builder plan, VertexPlan.Builder vertex,

@@ -1,5 +1,6 @@
 package io.tezoperator.task;
 
+import io.tezoperator.common.Secrets;
 import io.tezoperator.logs.LogArchive;
 import java.io.FilterWriter;
 import java.io.IOException;

@@ -1,5 +1,6 @@
 package io.tezoperator.task;
 
+import io.tezoperator.common.Secrets;
 import io.tezoperator.proto.TaskAssignment;
 import java.io.DataInputStream;
 import org.apache.hadoop.security.Credentials;

@@ -1,4 +1,4 @@
-package io.tezoperator.task;
+package io.tezoperator.common;
 
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;

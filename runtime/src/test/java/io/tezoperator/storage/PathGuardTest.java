@@ -1,11 +1,13 @@
-package io.tezoperator.submit;
+package io.tezoperator.storage;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import io.tezoperator.common.Refusal;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.PrepareStep;
+import io.tezoperator.sources.SourceFiles;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.List;
@@ -29,25 +31,33 @@ class PathGuardTest {
       Files.writeString(root.resolve(file), "x");
     }
     Files.createSymbolicLink(root.resolve("data/etl/in/day=1/b"), root.resolve("data/raw/b"));
+    Files.createDirectories(root.resolve("data/hop"));
+    Files.createSymbolicLink(root.resolve("data/hop/on"), root.resolve("data/raw"));
+    Files.createSymbolicLink(root.resolve("data/etl/in/day=1/c"), root.resolve("data/hop/on/b"));
     Files.createSymbolicLink(root.resolve("data/etl/up"), root.resolve("data"));
     Files.createSymbolicLink(root.resolve("data/etl/to-pod"), root.resolve("pod"));
     Files.createSymbolicLink(root.resolve("data/etl/to-out"), root.resolve("data/etl/out"));
     guard = new PathGuard(MasterConfig.newBuilder().setWorkingDirectory("file://" + root + "/data/etl")
         .putMounts(root + "/data", true).putMounts(root + "/data/etl/read-only", false).build());
-    guard.source("source", at("in/day=*"), conf, true);
+    SourceFiles source = new SourceFiles(conf, path -> true);
+    source.add(at("in"));
+    for (Path read : source.roots()) {
+      guard.input("source", read, conf);
+    }
   }
 
   private Path at(String path) {
     return new Path("file://" + root + "/data/etl/" + path);
   }
 
-  private List<PrepareStep> deletes(String... paths) {
-    return Stream.of(paths).map(path -> PrepareStep.newBuilder().setDelete(at(path).toString()).build()).toList();
+  private Prepare deletes(String... paths) throws IOException {
+    return new Prepare(
+        Stream.of(paths).map(path -> PrepareStep.newBuilder().setDelete(at(path).toString()).build()).toList(), conf);
   }
 
   @Test
   void deleteRefusesWhatMustStayByAnyOfItsNames() {
-    for (String path : List.of("up/etl", "up/etl/in", "in/day=1", "in/day=1/a", "../raw", "..", "to-pod/c")) {
+    for (String path : List.of("up/etl", "up/etl/in", "in/day=1", "in/day=1/a", "../raw", "../hop", "..", "to-pod/c")) {
       assertEquals("UnsafePrepare", assertThrows(Refusal.class, () -> guard.check(deletes(path), conf), path).reason());
     }
   }
@@ -55,7 +65,7 @@ class PathGuardTest {
   @Test
   void deleteTakesANameLiterallyAndFollowsNoLink() throws IOException, Refusal {
     guard.check(deletes("o[u]t", "to-out"), conf);
-    PathGuard.prepare(deletes("o[u]t", "to-out"), conf);
+    deletes("o[u]t", "to-out").run(List.of());
     assertTrue(Files.exists(root.resolve("data/etl/out/old")));
     assertTrue(Files.notExists(root.resolve("data/etl/o[u]t")));
   }

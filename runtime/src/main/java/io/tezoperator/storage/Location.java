@@ -1,7 +1,9 @@
-package io.tezoperator.submit;
+package io.tezoperator.storage;
 
 import java.io.IOException;
 import java.nio.file.Files;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
 import org.apache.hadoop.conf.Configuration;
@@ -14,8 +16,8 @@ import org.apache.hadoop.fs.Path;
  * @param entry where the name itself is, with links above it followed
  * @param target where it leads, with every link followed
  */
-record Location(FileSystem fs, Path path, String store, java.nio.file.Path entry, java.nio.file.Path target) {
-  static Location of(Path path, Configuration conf) throws IOException {
+public record Location(FileSystem fs, Path path, String store, java.nio.file.Path entry, java.nio.file.Path target) {
+  public static Location of(Path path, Configuration conf) throws IOException {
     FileSystem fs = path.getFileSystem(conf);
     Path qualified = fs.makeQualified(path);
     java.nio.file.Path plain = java.nio.file.Path.of("/", qualified.toUri().getPath()).normalize();
@@ -32,7 +34,28 @@ record Location(FileSystem fs, Path path, String store, java.nio.file.Path entry
     return Files.exists(path) ? path.toRealPath() : real(path.getParent()).resolve(path.getFileName());
   }
 
-  boolean isLocal() {
+  /** Every link that is followed on the way to the target. Deleting any of them cuts that way. */
+  List<java.nio.file.Path> links() throws IOException {
+    List<java.nio.file.Path> links = new ArrayList<>();
+    if (isLocal()) {
+      collectLinks(java.nio.file.Path.of(path.toUri().getPath()), links);
+    }
+    return links;
+  }
+
+  private static void collectLinks(java.nio.file.Path path, List<java.nio.file.Path> links) throws IOException {
+    for (java.nio.file.Path part = path; part.getParent() != null; part = part.getParent()) {
+      if (Files.isSymbolicLink(part)) {
+        java.nio.file.Path link = real(part.getParent()).resolve(part.getFileName());
+        if (!links.contains(link)) {
+          links.add(link);
+          collectLinks(link.resolveSibling(Files.readSymbolicLink(link)), links);
+        }
+      }
+    }
+  }
+
+  public boolean isLocal() {
     return store.equals("file");
   }
 
@@ -47,7 +70,7 @@ record Location(FileSystem fs, Path path, String store, java.nio.file.Path entry
   }
 
   /** Whether deleting this certainly removes the other. Deleting a link leaves what it leads to. */
-  boolean removes(Location other) {
+  public boolean removes(Location other) {
     return store.equals(other.store) && other.entry.startsWith(entry);
   }
 }

@@ -1,6 +1,6 @@
-package io.tezoperator.submit;
+package io.tezoperator.common;
 
-/** A DAG that cannot run as it is written. Thrown before anything of the user's is touched. */
+/** A DAG that cannot run or publish as it is written. Nothing of the user's has been touched by that step. */
 public final class Refusal extends Exception {
   private static final long serialVersionUID = 1L;
   private final String reason;

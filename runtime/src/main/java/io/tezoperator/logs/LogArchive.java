@@ -1,17 +1,19 @@
 package io.tezoperator.logs;
 
 import io.tezoperator.common.Secrets;
-import java.io.BufferedOutputStream;
 import java.io.IOException;
-import java.io.InputStream;
-import java.io.OutputStream;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.ChecksumFileSystem;
 import org.apache.hadoop.fs.FSDataOutputStream;
@@ -19,130 +21,148 @@ import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 
 /**
- * Copies one run's logs to a Hadoop file system while it runs. Text goes to this pod's disk first, so a slow file
- * system holds up nothing, and one that logs as it writes cannot wait for itself.
+ * Copies each run's logs to a Hadoop file system while it runs. Text goes to a bounded spool on this pod's disk, and
+ * only the archive's own thread touches the file system. So one that is slow or hangs holds up nothing for long, and
+ * one that logs as it writes cannot wait for itself.
  */
 public final class LogArchive {
+  /** Why a run's logs are not all in their folder, and whether the folder is of no use at all. */
+  public record Shortfall(String message, boolean isLost) {}
+
   private static final long COPY_SECONDS = 5;
+  private static final long CLOSE_MILLIS = 5_000;
+  private static final long SPOOL_BYTES = 256L << 20;
   private static volatile LogArchive installed;
 
-  private final java.nio.file.Path spool;
-  private final Object copying = new Object();
-  private Map<String, Part> parts = new HashMap<>();
-  private FileSystem fs;
-  private Path folder;
-  private volatile Exception failure;
+  private final Spool spool;
+  private final long closeMillis;
+  private final ScheduledExecutorService thread = Executors.newSingleThreadScheduledExecutor(job -> {
+    Thread copier = new Thread(job, "LogArchive");
+    copier.setDaemon(true);
+    return copier;
+  });
+  /** Null between runs. */
+  private Upload upload;
+  private Future<?> lastClose = CompletableFuture.completedFuture(null);
 
-  private final class Part {
-    final String name;
-    final java.nio.file.Path file = Files.createTempFile(spool, "", "");
-    final OutputStream in = new BufferedOutputStream(Files.newOutputStream(file));
-    final InputStream unsent = Files.newInputStream(file);
-    FSDataOutputStream out;
-
-    Part(String name) throws IOException {
-      this.name = name;
-    }
-
-    void copy() throws IOException {
-      in.flush();
-      out = out == null ? fs.create(new Path(folder, name)) : out;
-      unsent.transferTo(out);
-      out.flush();
-      if (out.hasCapability("hflush")) {
-        out.hflush();
-      }
-    }
-
-    void finish() throws IOException {
-      try (in; unsent) {
-        copy();
-        out.close();
-      } finally {
-        Files.delete(file);
-      }
-    }
-  }
-
-  private LogArchive(java.nio.file.Path spool) {
+  LogArchive(Spool spool, long closeMillis) {
     this.spool = spool;
+    this.closeMillis = closeMillis;
+    thread.scheduleWithFixedDelay(this::copy, COPY_SECONDS, COPY_SECONDS, TimeUnit.SECONDS);
   }
 
   /** From now on, `append` keeps what it is given. */
-  public static LogArchive install(java.nio.file.Path spool) throws IOException {
-    LogArchive archive = new LogArchive(Files.createDirectories(spool));
-    Executors.newSingleThreadScheduledExecutor()
-        .scheduleWithFixedDelay(archive::copy, COPY_SECONDS, COPY_SECONDS, TimeUnit.SECONDS);
-    installed = archive;
-    return archive;
+  public static LogArchive install(java.nio.file.Path folder) throws IOException {
+    installed = new LogArchive(new Spool(Files.createDirectories(folder), SPOOL_BYTES), CLOSE_MILLIS);
+    return installed;
   }
 
   public static void append(String name, String text) {
     if (installed != null) {
-      installed.keep(name, Secrets.redact(text).getBytes(StandardCharsets.UTF_8));
+      installed.spool.append(name, Secrets.redact(text).getBytes(StandardCharsets.UTF_8));
     }
   }
 
   /** What was appended since the last run goes there too. */
-  public void open(Path target, Configuration conf) {
-    synchronized (copying) {
-      folder = target;
-      try {
-        fs = target.getFileSystem(conf);
-        // A file with checksums cannot be read until it is closed.
-        fs = fs instanceof ChecksumFileSystem checked ? checked.getRawFileSystem() : fs;
-      } catch (IOException | RuntimeException e) {
-        failure = e;
-      }
-    }
-  }
-
-  /** Returns what went wrong, or null. */
-  public String close() {
-    synchronized (copying) {
-      Map<String, Part> closed;
-      synchronized (this) {
-        closed = parts;
-        parts = new HashMap<>();
-      }
-      closed.values().forEach(part -> attempt(part, true));
-      String trouble = failure == null ? null : "its logs could not be kept in " + folder + ": " + failure;
-      fs = null;
-      failure = null;
-      return trouble;
-    }
-  }
-
-  private synchronized void keep(String name, byte[] text) {
-    try {
-      if (!parts.containsKey(name)) {
-        parts.put(name, new Part(name));
-      }
-      parts.get(name).in.write(text);
-    } catch (IOException e) {
-      failure = e;
-    }
+  public synchronized void open(Path folder, Configuration conf) {
+    upload = new Upload(folder, conf);
   }
 
   private void copy() {
-    synchronized (copying) {
-      List<Part> open;
-      synchronized (this) {
-        open = fs == null ? List.of() : List.copyOf(parts.values());
+    Upload current;
+    Spool.Batch batch;
+    synchronized (this) {
+      if (upload == null) {
+        return;
       }
-      open.forEach(part -> attempt(part, false));
+      current = upload;
+      batch = spool.take();
+    }
+    current.send(batch);
+  }
+
+  /** Waits a moment for the rest to be copied, and leaves that to go on if it takes longer. */
+  public Optional<Shortfall> close() {
+    Upload closed;
+    boolean isBehind = !lastClose.isDone();
+    synchronized (this) {
+      closed = upload;
+      upload = null;
+      Spool.Batch rest = spool.take();
+      lastClose = thread.submit(() -> closed.finish(rest));
+    }
+    try {
+      lastClose.get(isBehind ? 0 : closeMillis, TimeUnit.MILLISECONDS);
+      return closed.shortfall();
+    } catch (TimeoutException | InterruptedException | ExecutionException e) {
+      return Optional.of(new Shortfall("its logs have not all reached " + closed.folder + ", which is slow", false));
     }
   }
 
-  private void attempt(Part part, boolean last) {
-    try {
-      if (last) {
-        part.finish();
-      } else {
-        part.copy();
+  /** One run's files in the archive. Only the archive's thread changes it. */
+  private final class Upload {
+    private final Path folder;
+    private final Configuration conf;
+    private final Map<String, FSDataOutputStream> files = new HashMap<>();
+    private Exception failure;
+    private long dropped;
+
+    Upload(Path folder, Configuration conf) {
+      this.folder = folder;
+      this.conf = conf;
+    }
+
+    /** After a failure the rest is dropped, since no file can be continued with a gap in it. */
+    void send(Spool.Batch batch) {
+      dropped += batch.dropped();
+      try {
+        for (Map.Entry<String, java.nio.file.Path> part : batch.parts().entrySet()) {
+          if (failure == null) {
+            send(part.getKey(), part.getValue());
+          }
+        }
+      } catch (IOException | RuntimeException e) {
+        failure = e;
+      } finally {
+        spool.discard(batch);
       }
-    } catch (IOException | RuntimeException e) {
-      failure = failure == null ? e : failure;
+    }
+
+    private void send(String name, java.nio.file.Path text) throws IOException {
+      if (!files.containsKey(name)) {
+        FileSystem fs = folder.getFileSystem(conf);
+        // A file with checksums cannot be read until it is closed.
+        fs = fs instanceof ChecksumFileSystem checked ? checked.getRawFileSystem() : fs;
+        files.put(name, fs.create(new Path(folder, name)));
+      }
+      FSDataOutputStream file = files.get(name);
+      Files.copy(text, file);
+      file.flush();
+      if (file.hasCapability("hflush")) {
+        file.hflush();
+      }
+    }
+
+    void finish(Spool.Batch rest) {
+      send(rest);
+      for (FSDataOutputStream file : files.values()) {
+        try {
+          file.close();
+        } catch (IOException | RuntimeException e) {
+          failure = failure == null ? e : failure;
+        }
+      }
+    }
+
+    Optional<Shortfall> shortfall() {
+      if (failure != null) {
+        return Optional.of(new Shortfall("its logs could not be kept in " + folder + ": " + failure, true));
+      }
+      if (dropped > 0) {
+        String message = dropped + " bytes of its logs were dropped, since " + folder + " did not keep up";
+        return Optional.of(new Shortfall(message, false));
+      }
+      return Optional.empty();
     }
   }
 }

@@ -18,6 +18,7 @@ public final class TaskMain {
     UserGroupInformation.setLoginUser(user);
     TezUtilsInternal.readUserSpecifiedTezConfiguration(".").getConfKeyValuesList().stream()
         .filter(setting -> setting.getKey().startsWith(Secrets.PREFIX)).forEach(it -> Secrets.hide(it.getValue()));
+    SortBlocks.choose();
     Class.forName(TezChild.class.getName());
 
     TaskAssignment assignment = TaskAssignment.parseFrom(System.in);

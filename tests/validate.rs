@@ -111,3 +111,71 @@ fn what_is_ambiguous_or_too_much_gets_a_clear_refusal() {
         assert_has(validate(content).unwrap_err(), &[words]);
     }
 }
+
+/// Under a limit of 2 GiB on its address space, which an abort would show as a signal.
+#[cfg(target_os = "linux")]
+fn bounded(arguments: &str, name: &str, content: &str) -> (Option<i32>, String) {
+    let folder = tempfile::tempdir().unwrap();
+    write(folder.path().join(name), content);
+    let script = format!("ulimit -v 2097152; exec {} {arguments} {name}", env!("CARGO_BIN_EXE_kubectl-tez"));
+    let output = Command::new("sh").args(["-c", &script]).current_dir(&folder).output().unwrap();
+    (output.status.code(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_files_limits_are_for_all_of_its_documents_together() {
+    let levels: String =
+        (1..6).map(|i| format!("a{i}: &a{i} [{}]\n", vec![format!("*a{}", i - 1); 9].join(", "))).collect();
+    let aliased_text = format!("a: &a {}\nb: [{}]\n---\n", "x".repeat(100_000), vec!["*a"; 500].join(", "));
+    let cases = [
+        (format!("a0: &a0 x\n{levels}---\n").repeat(100), "more than 1000000 values"),
+        (aliased_text.repeat(70), "more than 128 MiB of text"),
+        ("{\"a\":1}\n".repeat(2_000_000), "more than 20000 objects"),
+    ];
+    for (content, words) in cases {
+        let (code, output) = bounded("validate", "big.yaml", &content);
+        assert_eq!(code, Some(1), "{output}");
+        assert_has(output, &[words]);
+    }
+
+    let property = |i| format!("<property><name>p{i}</name><value>v</value></property>");
+    let action = |i| {
+        format!(
+            "<action name='a{i}'><java><main-class>M</main-class></java><ok to='a{}'/><error to='k'/></action>",
+            i + 1
+        )
+    };
+    let workflow = format!(
+        "<workflow-app name='w' xmlns='uri:oozie:workflow:0.5'><global><configuration>{}</configuration></global>\
+         <start to='a0'/>{}<kill name='k'><message>m</message></kill><end name='a240'/></workflow-app>",
+        String::from_iter((0..12_000).map(property)),
+        String::from_iter((0..240).map(action)),
+    );
+    let (code, output) = bounded("import oozie", "workflow.xml", &workflow);
+    assert_eq!(code, Some(1));
+    assert_has(output, &["more than 16 MiB"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn long_pipelines_and_many_paths_are_checked() {
+    let step = |name: String, after: String| {
+        format!("{}\n", support::object("TezDag", &name, json!({"pass": {}, "dependsOn": [{"name": after}]})))
+    };
+    let interleaved = (0..15_000).step_by(2).chain((1..15_000).step_by(2));
+    let chain = String::from_iter(interleaved.map(|i| step(format!("s{i}"), format!("s{}", i + 1))));
+    assert_eq!(bounded("validate", "chain.json", &chain), (Some(0), "valid: 0 TezSession, 15000 TezDag\n".into()));
+
+    let ring = (0..2000).map(|i| step(format!("s{i}"), format!("s{}", (i + 1) % 2000)));
+    let ring = String::from_iter(ring.chain((0..2000).map(|i| step(format!("d{i}"), format!("s{i}")))));
+    assert_has(bounded("validate", "ring.json", &ring).1, &["1 fault\n", "s1999 -> s0 -> s1"]);
+
+    let mut dag = support::features::many_paths("many");
+    assert_eq!(bounded("validate", "paths.json", &dag.to_string()).0, Some(0));
+    dag["spec"]["prepare"][19_999]["delete"] = "i29999/x".into();
+    assert_has(
+        bounded("validate", "paths.json", &dag.to_string()).1,
+        &["prepare[19999]", "paths[29999] reads from there"],
+    );
+}

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
@@ -28,11 +28,33 @@ pub fn child(path: &str, name: &str) -> String {
     if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
 }
 
+/// What is left of a file's limits. The parser's own are for one document, and an alias costs as much as a copy.
+struct Budget {
+    objects: usize,
+    values: usize,
+    /// Of all strings, and of the path of each value.
+    bytes: usize,
+}
+
+/// Our own fields have short paths, and a long key must not be copied for every field below it.
+const LONGEST_PATH: usize = 512;
+const MOST_OBJECTS: usize = 20_000;
+const MOST_VALUES: usize = 1_000_000;
+const MOST_BYTES: usize = 128 << 20;
+
+fn spend(left: &mut usize, amount: usize, line: u64, limit: impl FnOnce() -> String) -> Result<(), (u64, String)> {
+    *left = left.checked_sub(amount).ok_or_else(|| (line, format!("the file has more than {}", limit())))?;
+    Ok(())
+}
+
 /// The objects in a file, with empty documents dropped and each `List` opened. An error comes with its line.
 pub fn documents(bytes: &[u8]) -> Result<Vec<(Value, Lines)>, (u64, String)> {
     let (mut objects, mut lines_before) = (Vec::new(), 0);
+    let mut budget = Budget { objects: MOST_OBJECTS, values: MOST_VALUES, bytes: MOST_BYTES };
     for piece in json_values(bytes).unwrap_or(vec![bytes]) {
-        for (value, mut lines) in yaml_documents(piece).map_err(|(line, text)| (line + lines_before, text))? {
+        for (value, mut lines) in
+            yaml_documents(piece, &mut budget).map_err(|(line, text)| (line + lines_before, text))?
+        {
             lines.0.values_mut().for_each(|line| *line += lines_before);
             objects.push((value, lines));
         }
@@ -43,16 +65,17 @@ pub fn documents(bytes: &[u8]) -> Result<Vec<(Value, Lines)>, (u64, String)> {
 
 /// JSON values one after another, as `jq` writes them. Together they are not YAML, but kubectl takes them.
 fn json_values(bytes: &[u8]) -> Option<Vec<&[u8]>> {
-    let mut values = serde_json::Deserializer::from_slice(bytes).into_iter::<Map<String, Value>>();
+    let mut values = serde_json::Deserializer::from_slice(bytes).into_iter::<BTreeMap<String, IgnoredAny>>();
     let (mut pieces, mut start) = (Vec::new(), 0);
-    while values.next().transpose().ok()?.is_some() {
+    // One more than the limit is enough to have the file refused.
+    while pieces.len() <= MOST_OBJECTS && values.next().transpose().ok()?.is_some() {
         pieces.push(&bytes[start..values.byte_offset()]);
         start = values.byte_offset();
     }
     Some(pieces)
 }
 
-fn yaml_documents(bytes: &[u8]) -> Result<Vec<(Value, Lines)>, (u64, String)> {
+fn yaml_documents(bytes: &[u8], budget: &mut Budget) -> Result<Vec<(Value, Lines)>, (u64, String)> {
     // kubectl reads YAML 1.1, where 0755 is octal.
     let options = serde_saphyr::options! {
         legacy_octal_numbers: true,
@@ -63,7 +86,10 @@ fn yaml_documents(bytes: &[u8]) -> Result<Vec<(Value, Lines)>, (u64, String)> {
     let mut objects = Vec::new();
     for document in serde_saphyr::read_with_options::<_, Spanned<Node>>(&mut reader, options) {
         let document = document.map_err(|error| (error.location().map_or(1, |at| at.line()), error.to_string()))?;
+        document.value.charge(0, document.referenced.line(), budget)?;
+        let (line, known) = (document.referenced.line(), objects.len());
         flatten(document, &mut objects);
+        spend(&mut budget.objects, (objects.len() - known).max(1), line, || format!("{MOST_OBJECTS} objects"))?;
     }
     Ok(objects)
 }
@@ -96,10 +122,23 @@ enum Node {
 }
 
 impl Node {
+    fn charge(&self, path_length: usize, line: u64, budget: &mut Budget) -> Result<(), (u64, String)> {
+        let text = if let Self::Scalar(Value::String(text)) = self { text.len() } else { 0 };
+        spend(&mut budget.values, 1, line, || format!("{MOST_VALUES} values, with its aliases filled in"))?;
+        let too_long = || format!("{} MiB of text, with its aliases filled in", MOST_BYTES >> 20);
+        spend(&mut budget.bytes, text + path_length.min(LONGEST_PATH), line, too_long)?;
+        match self {
+            Self::Scalar(_) => Ok(()),
+            Self::List(items) => items.iter().try_for_each(|item| item.value.charge(path_length + 8, line, budget)),
+            Self::Map(fields) => fields.iter().try_for_each(|(key, node)| {
+                spend(&mut budget.bytes, key.value.len(), line, too_long)?;
+                node.value.charge(path_length + 1 + key.value.len(), line, budget)
+            }),
+        }
+    }
+
     /// Like the API server, takes a field whose value is null as not there.
     fn into_json(self, path: String, line: u64, lines: &mut Lines) -> Value {
-        // Our own fields have short paths, and a long key must not be copied for every field below it.
-        const LONGEST_PATH: usize = 512;
         let path = if path.len() > LONGEST_PATH { "...".to_owned() } else { path };
         let value = match self {
             Self::Scalar(value) => value,

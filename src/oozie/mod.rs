@@ -24,7 +24,6 @@ use crate::{
     api::{API_VERSION, TezDagSpec, compact},
     manifest, pipeline,
     plan::paths::Base,
-    rules::{Dag, Meta},
     settings,
 };
 
@@ -64,17 +63,24 @@ pub fn import(workflow: &[u8], context: &Context) -> Result<Import, Vec<Fault>> 
         let spec = spec_of(step, &mut scope, &mut actions).and_then(|spec| {
             pipeline::check(&step.name, &spec, &Base::unknown())
                 .map_err(|faults| step.element.fault(faults.to_string()))?;
-            let meta = Meta { name: step.name.clone(), ..Default::default() };
-            index.put(&step.name, Some(&Dag::new(meta, Ok(spec.clone().into()))));
-            let is_acyclic = index.around(&step.name).cycle.is_empty();
-            is_acyclic
-                .then_some(spec)
-                .ok_or_else(|| step.element.fault("an expression reads a node that comes after it"))
+            Ok(spec)
         });
         match spec {
-            Ok(spec) => dags.push(object("TezDag", &step.name, &spec)),
+            Ok(spec) => {
+                let links = pipeline::Links::of(&spec).into();
+                index.put(
+                    &step.name,
+                    Some(pipeline::StepState { links, status: &Default::default(), has_result: false }),
+                );
+                dags.push(object("TezDag", &step.name, &spec));
+            }
+            Err(fault) if properties.is_spent() => return Err(vec![fault]),
             Err(fault) => faults.push(fault),
         }
+    }
+    let in_cycles = index.update_cycles();
+    if let Some(step) = flow.steps.iter().find(|step| in_cycles.contains(&step.name)) {
+        faults.push(step.element.fault("an expression reads a node that comes after it"));
     }
     let mut objects = Vec::new();
     for (name, spec) in actions.sessions(&flow.prefix) {

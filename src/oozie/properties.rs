@@ -1,6 +1,6 @@
 //! A job's properties. One that is made of others keeps them apart, so that `--param` on a part reaches the whole.
 
-use std::collections::BTreeMap;
+use std::{cell::Cell, collections::BTreeMap};
 
 use super::xml::{self, Element, Fault};
 
@@ -8,7 +8,16 @@ use super::xml::{self, Element, Fault};
 const DEEPEST: usize = 20;
 const MOST_PIECES: usize = 1000;
 
-pub struct Properties(BTreeMap<String, String>);
+/// As much as a file of manifests may hold.
+const MOST_BYTES: usize = 16 << 20;
+/// A value takes at least this much room in a manifest, with its name.
+const BYTES_PER_VALUE: usize = 32;
+
+pub struct Properties {
+    values: BTreeMap<String, String>,
+    /// How much text the import has made. Each action repeats all global settings, and each property may be long.
+    spent: Cell<usize>,
+}
 
 pub enum Piece<'a> {
     Text(&'a str),
@@ -36,12 +45,28 @@ impl Properties {
                 }
             }
         }
-        Ok(Self(all))
+        Ok(Self { values: all, spent: Cell::new(0) })
+    }
+
+    /// Counts one piece of text against the workflow's limit.
+    pub fn spend(&self, text: &str) -> Result<(), String> {
+        self.spent.set(self.spent.get() + text.len() + BYTES_PER_VALUE);
+        if self.is_spent() {
+            let limit = MOST_BYTES >> 20;
+            return Err(format!(
+                "the workflow comes to more than {limit} MiB, with the global settings in each action"
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.spent.get() > MOST_BYTES
     }
 
     /// `None` if there is no such property.
     pub fn pieces(&self, name: &str) -> Option<Result<Vec<Piece<'_>>, String>> {
-        let (name, value) = self.0.get_key_value(name)?;
+        let (name, value) = self.values.get_key_value(name)?;
         let mut pieces = Vec::new();
         Some(self.add(name, xml::trimmed(value), 0, &mut pieces).map(|()| pieces))
     }
@@ -62,6 +87,7 @@ impl Properties {
         depth: usize,
         pieces: &mut Vec<Piece<'a>>,
     ) -> Result<(), String> {
+        self.spend(value)?;
         if depth > DEEPEST || pieces.len() > MOST_PIECES || value.len() > 64 << 10 {
             return Err(format!("the property `{name}` refers to itself, or is too long"));
         }
@@ -74,7 +100,7 @@ impl Properties {
             rest.split_once("${").and_then(|(before, it)| Some((before, it.split_once('}')?)))
         {
             let (inner, value) = self
-                .0
+                .values
                 .get_key_value(inner)
                 .ok_or(format!("`{value}` needs the property `{inner}`; give it in --properties"))?;
             pieces.push(Piece::Text(before));

@@ -48,6 +48,7 @@ impl<'a> Scope<'a> {
 
     /// With the properties' values in it, for text that must be taken apart now.
     pub fn fill(&mut self, text: &str, inline: bool) -> Result<String, String> {
+        self.properties.spend(text)?;
         let (mut filled, mut plain) = (String::new(), String::new());
         for part in el::parse(text)? {
             let pieces = self.pieces(&part).transpose()?;
@@ -72,6 +73,7 @@ impl<'a> Scope<'a> {
 
     /// For what no parameter can reach.
     pub fn constant(&self, element: &Element, text: &str) -> Result<String, Fault> {
+        self.properties.spend(text).map_err(|message| element.fault(message))?;
         let of = |part: &El| -> Result<String, String> {
             let pieces = self.pieces(part).ok_or("only properties can be used here")??;
             Ok(pieces.iter().map(|(Piece::Text(text) | Piece::Plain(_, text))| *text).collect())

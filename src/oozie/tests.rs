@@ -4,6 +4,10 @@ use serde_json::{Value, from_value, json};
 
 use super::*;
 use crate::pipeline::{Index, Verdict};
+use crate::{
+    api::DagStatus,
+    pipeline::{Links, StepState},
+};
 
 fn imported(nodes: &str) -> Result<Vec<Value>, String> {
     whole(&format!("<workflow-app name='w' xmlns='uri:oozie:workflow:1.0'>\n{nodes}<end name='end'/></workflow-app>"))
@@ -35,14 +39,19 @@ fn action(name: &str, body: &str, ok: &str, error: &str) -> String {
 /// Plays the steps, in which each action has the output n=12 and those named fail. Returns each that ran, with its spec.
 fn play(objects: &[Value], failing: &[&str]) -> BTreeMap<String, TezDagSpec> {
     let (mut index, mut ran) = (Index::default(), BTreeMap::new());
-    let dags = Vec::from_iter(objects.iter().filter(|it| it["kind"] == "TezDag").map(|it| {
-        let meta = Meta { name: it["metadata"]["name"].as_str().unwrap().into(), ..Default::default() };
-        Dag::new(meta, Ok(from_value(it["spec"].clone()).unwrap()))
-    }));
-    dags.iter().for_each(|dag| _ = index.put(&dag.meta.name, Some(dag)));
-    for mut dag in dags {
-        let (name, spec) = (dag.meta.name[2..].to_owned(), dag.spec.clone().unwrap());
-        let phase = match pipeline::verdict(&spec, 1, &index.around(&dag.meta.name)) {
+    let dags =
+        Vec::from_iter(objects.iter().filter(|it| it["kind"] == "TezDag").map(|it| {
+            (it["metadata"]["name"].as_str().unwrap(), from_value::<TezDagSpec>(it["spec"].clone()).unwrap())
+        }));
+    let put = |index: &mut Index, name: &str, spec: &TezDagSpec, status: &DagStatus| {
+        index.put(name, Some(StepState { links: Links::of(spec).into(), status, has_result: status.is_finished() }));
+    };
+    for (object, spec) in &dags {
+        put(&mut index, object, spec, &DagStatus::default());
+    }
+    for (object, spec) in dags {
+        let name = object[2..].to_owned();
+        let phase = match pipeline::verdict(&spec, 1, &index.around(object)) {
             Verdict::Skip(_) => "Skipped",
             Verdict::Go(values) => {
                 ran.extend(
@@ -55,8 +64,8 @@ fn play(objects: &[Value], failing: &[&str]) -> BTreeMap<String, TezDagSpec> {
             other => panic!("{name}: {other:?}"),
         };
         let outputs = if phase == "Succeeded" { json!({"n": "12", "pad": " p "}) } else { json!({}) };
-        dag.status = from_value(json!({"phase": phase, "revision": 1, "attempts": 1, "message": format!("{name} broke"), "outputs": outputs})).unwrap();
-        index.put(&dag.meta.name, Some(&dag));
+        let status = from_value(json!({"phase": phase, "revision": 1, "attempts": 1, "message": format!("{name} broke"), "outputs": outputs})).unwrap();
+        put(&mut index, object, &spec, &status);
     }
     ran
 }

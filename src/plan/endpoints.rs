@@ -57,7 +57,7 @@ impl Compiler<'_> {
             let field = format!("{field}.paths[{i}]");
             if let Some(location) = self.faults.take(&field, self.base.resolve(path)) {
                 paths.push(location.as_input());
-                self.inputs.push((field, location));
+                self.inputs.add(field, &location);
             }
         }
         if !paths.is_empty() {

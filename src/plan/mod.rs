@@ -20,13 +20,16 @@ use crate::{
     proto::{PrepareStep, SubmitRequest, prepare_step::Step, submit_request, tez},
     settings,
 };
-use paths::{Base, Location};
+use paths::{Base, Inputs};
 use topology::Topology;
 
 /// Kubernetes stores no object above 1.5 MiB, and the status needs room too.
 const SPEC_LIMIT: usize = 768 << 10;
 /// Above any object that Kubernetes stores, once groups are spelt out, and below the master's message limit.
 const COMPILED_LIMIT: usize = 32 << 20;
+
+/// A long working directory is repeated in every relative path.
+const PATHS_LIMIT: usize = 16 << 20;
 
 /// Every fault in a spec of any kind, whose parameters have their values.
 pub fn check(name: &str, spec: &TezDagSpec, base: &Base) -> Result<(), Faults> {
@@ -53,11 +56,22 @@ pub fn compile(name: &str, spec: &TezDagSpec, base: &Base) -> Result<SubmitReque
     compiler.faults.or(request)
 }
 
+fn path_count(spec: &TezDagSpec) -> usize {
+    let mut count = spec.files.len() + spec.prepare.len();
+    if let Some(driver) = &spec.driver {
+        count += driver.files.len() + driver.lib.len();
+    }
+    for vertex in spec.graph.iter().flat_map(|graph| &graph.vertices) {
+        let sources: usize = vertex.sources.iter().map(|source| source.paths.len()).sum();
+        count += sources + vertex.files.len() + vertex.sinks.len();
+    }
+    count
+}
+
 struct Compiler<'a> {
     base: &'a Base,
     faults: Faults,
-    /// Each source path, with its field.
-    inputs: Vec<(String, Location)>,
+    inputs: Inputs,
 }
 
 impl<'a> Compiler<'a> {
@@ -87,7 +101,13 @@ impl<'a> Compiler<'a> {
         {
             faults.add("spec", "set exactly one of `graph`, `plan`, `driver`, `fail` and `pass`");
         }
-        Ok(Self { base, faults, inputs: Vec::new() })
+        let added = path_count(spec) * base.directory().map_or(0, |directory| directory.to_string().len());
+        if added > PATHS_LIMIT {
+            let limit = PATHS_LIMIT >> 20;
+            faults.add("spec", format!("its paths, each with the working directory before it, are over {limit} MiB"));
+            return Err(faults);
+        }
+        Ok(Self { base, faults, inputs: Inputs::default() })
     }
 
     /// What every kind of work has. It comes after the graph, whose inputs `prepare` must leave.

@@ -1,46 +1,101 @@
 //! Users' paths as absolute Hadoop paths. As in Hadoop, a path is literal text: nothing in it is percent-decoded.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use crate::{api::Faults, proto::FileRef};
 
 const GLOB_CHARACTERS: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 const ARCHIVE_ENDINGS: [&str; 4] = [".zip", ".tar", ".tar.gz", ".tgz"];
 
+/// As on Linux.
+const LONGEST_PATH: usize = 4096;
+
 /// An absolute path with no `.` or `..` in it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Location {
     /// Such as `s3a://bucket` or `file://`. Empty for the session's default file system.
     store: String,
-    segments: Vec<String>,
-    /// How many of the segments come from the working directory, and so are never a glob.
+    /// Each segment with a slash before it, so the root is empty.
+    path: String,
+    /// How many bytes of the path come from the working directory, and so are never a glob.
     inherited: usize,
 }
 
 impl Location {
     pub fn holds(&self, other: &Self) -> bool {
-        self.store == other.store && other.segments.starts_with(&self.segments)
+        other.as_prefix().starts_with(&self.as_prefix())
+    }
+
+    /// Text with which that of every location inside it begins, and of no other.
+    fn as_prefix(&self) -> String {
+        format!("{} {}/", self.store, self.path)
     }
 
     /// As one entry of `mapreduce.input.fileinputformat.inputdir`: a glob, in a list with commas.
     pub fn as_input(&self) -> String {
-        let escape = |text: &str, special: &[char]| -> String {
-            text.chars().flat_map(|c| special.contains(&c).then_some('\\').into_iter().chain([c])).collect()
-        };
-        let mut glob = self.clone();
-        glob.segments.iter_mut().take(self.inherited).for_each(|segment| *segment = escape(segment, &GLOB_CHARACTERS));
+        let (literal, glob) = self.path.split_at(self.inherited);
+        let glob = Self { path: escape(literal, &GLOB_CHARACTERS) + glob, ..self.clone() };
         escape(&glob.to_string(), &['\\', ','])
     }
 
     /// The path on this machine, if it is one.
     pub fn local(&self) -> Option<String> {
-        (self.store == "file://").then(|| format!("/{}", self.segments.join("/")))
+        self.to_string().strip_prefix("file://").map(str::to_owned)
     }
+
+    fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+fn escape(text: &str, special: &[char]) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if special.contains(&c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.store, self.segments.join("/"))
+        write!(f, "{}{}", self.store, if self.path.is_empty() { "/" } else { &self.path })
+    }
+}
+
+/// The paths that a DAG reads, each with its field. Only the outermost are kept, so that a look-up is one search.
+#[derive(Default)]
+pub struct Inputs(BTreeMap<String, String>);
+
+impl Inputs {
+    pub fn add(&mut self, field: String, location: &Location) {
+        let prefix = location.as_prefix();
+        if self.holding(&prefix).is_some() {
+            return;
+        }
+        while let Some(inner) = self.inside(&prefix).map(|(inner, _)| inner.clone()) {
+            self.0.remove(&inner);
+        }
+        self.0.insert(prefix, field);
+    }
+
+    /// The field of an input that holds this location or lies in it.
+    fn overlapping(&self, location: &Location) -> Option<&String> {
+        let prefix = location.as_prefix();
+        self.holding(&prefix).or_else(|| self.inside(&prefix)).map(|(_, field)| field)
+    }
+
+    fn holding(&self, prefix: &String) -> Option<(&String, &String)> {
+        self.0.range::<String, _>(..=prefix).next_back().filter(|(outer, _)| prefix.starts_with(*outer))
+    }
+
+    fn inside(&self, prefix: &String) -> Option<(&String, &String)> {
+        self.0.range::<String, _>(prefix..).next().filter(|(inner, _)| inner.starts_with(prefix))
     }
 }
 
@@ -55,15 +110,14 @@ impl Base {
             return Err(format!("`{directory}` must be absolute, such as file:///data"));
         }
         let mut location = Self(None).resolve(directory)?;
-        location.inherited = location.segments.len();
+        location.inherited = location.path.len();
         Ok(Self(Some(location)))
     }
 
-    /// For checking a DAG whose session is not at hand.
+    /// For checking a DAG whose session is not at hand. It is deep enough for any sensible `..`.
     pub fn unknown() -> Self {
-        const ANY_DEPTH: usize = 16;
-        let segments = vec!["<workingDirectory>".to_owned(); ANY_DEPTH];
-        Self(Some(Location { store: String::new(), segments, inherited: ANY_DEPTH }))
+        let path = "/<dir>".repeat(16);
+        Self(Some(Location { store: String::new(), inherited: path.len(), path }))
     }
 
     pub fn directory(&self) -> Option<&Location> {
@@ -90,27 +144,30 @@ impl Base {
             match segment {
                 "" | "." => {}
                 ".." => {
-                    location.segments.pop().ok_or_else(|| format!("`{path}` leads above the root"))?;
-                    location.inherited = location.inherited.min(location.segments.len());
+                    let parent = location.path.rfind('/').ok_or_else(|| format!("`{path}` leads above the root"))?;
+                    location.path.truncate(parent);
+                    location.inherited = location.inherited.min(parent);
                 }
-                name => location.segments.push(name.to_owned()),
+                name => location.path.extend(["/", name]),
             }
+        }
+        let length = location.store.len() + location.path.len();
+        if length > LONGEST_PATH {
+            return Err(format!("the path has {length} bytes; the limit is {LONGEST_PATH}"));
         }
         Ok(location)
     }
 
     /// Refuses what the text alone shows to be unsafe. The master checks again, with links and globs resolved.
-    pub fn resolve_for_delete(&self, path: &str, inputs: &[(String, Location)]) -> Result<Location, String> {
+    pub fn resolve_for_delete(&self, path: &str, inputs: &Inputs) -> Result<Location, String> {
         let location = self.resolve(path)?;
         let why = if path.contains(['*', '?']) {
             "globs are not expanded; name each path".to_owned()
-        } else if location.segments.is_empty() {
+        } else if location.path.is_empty() {
             "it is the root of a file system".to_owned()
         } else if self.0.as_ref().is_some_and(|base| location.holds(base)) {
             "it is or holds the working directory".to_owned()
-        } else if let Some((field, _)) =
-            inputs.iter().find(|(_, input)| location.holds(input) || input.holds(&location))
-        {
+        } else if let Some(field) = inputs.overlapping(&location) {
             format!("{field} reads from there")
         } else {
             return Ok(location);
@@ -148,7 +205,7 @@ pub fn files(entries: &[String], base: &Base, field: &str, faults: &mut Faults) 
     let mut file = |entry: &str| -> Result<FileRef, String> {
         let (path, link) = entry.rsplit_once('#').map_or((entry, None), |(path, link)| (path, Some(link)));
         let location = base.resolve(path)?;
-        let own_name = location.segments.last().cloned().unwrap_or_default();
+        let own_name = location.name().to_owned();
         let name = link.unwrap_or(&own_name).to_owned();
         if ["", ".", "..", "tmp", "tez-conf.pb"].contains(&name.as_str())
             || name.contains(['/', ':'])
@@ -195,7 +252,10 @@ mod tests {
     #[test]
     fn delete_refuses_what_must_stay_however_spelt() {
         let base = base("file:///data/etl");
-        let inputs = [("the source".to_owned(), base.resolve("in/2024").unwrap())];
+        let mut inputs = Inputs::default();
+        for path in ["in/2024/a", "in/2024", "in/2024/b", "in-b", "z"] {
+            inputs.add("the source".into(), &base.resolve(path).unwrap());
+        }
         let refused = [
             "",
             " ",

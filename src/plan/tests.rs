@@ -113,7 +113,9 @@ proptest! {
     fn no_spelling_of_a_delete_reaches_the_working_directory_or_an_input(parts in prop::collection::vec("\\.|\\.\\.|data|etl|in|out|", 1..6), absolute: bool) {
         let base = Base::new(Some("file:///data/etl")).unwrap();
         let path = format!("{}{}", if absolute { "file:///" } else { "" }, parts.join("/"));
-        if let Ok(location) = base.resolve_for_delete(&path, &[(String::new(), base.resolve("in").unwrap())]) {
+        let mut inputs = Inputs::default();
+        inputs.add(String::new(), &base.resolve("in").unwrap());
+        if let Ok(location) = base.resolve_for_delete(&path, &inputs) {
             let doomed = format!("{location}/");
             prop_assert!(!"file:///data/etl/in/".starts_with(&doomed) && !doomed.starts_with("file:///data/etl/in/") && !doomed.contains("/."));
         }

@@ -1014,7 +1014,7 @@ spec:
               prepare:
                 description: >-
                   Steps to take before each attempt, once the plan, its classes and its inputs
-                  have checked out.
+                  have checked out. A sink that they delete stays until its new rows are published.
                 items:
                   description: Has exactly one of its fields.
                   properties:
@@ -1367,8 +1367,8 @@ spec:
                 type: object
               ttlAfterFinished:
                 description: >-
-                  Deletes this object so long after it has finished. Ignored if Argo CD or Flux
-                  would create it again.
+                  Deletes this object so long after it has finished, once no other step needs it.
+                  Ignored if Argo CD or Flux would create it again.
                 minLength: 2
                 pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$
                 type: string
@@ -1438,6 +1438,12 @@ spec:
                 minLength: 2
                 pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$
                 type: string
+              dependencies:
+                additionalProperties:
+                  format: date-time
+                  type: string
+                description: "The results on which it was started or skipped: the `finishTime` of each earlier step, by name."
+                type: object
               duration:
                 description: The time between those two.
                 type: string
@@ -1469,8 +1475,8 @@ spec:
                 additionalProperties:
                   type: string
                 description: >-
-                  The values that its parameters got once its dependencies were met. Every
-                  attempt uses these.
+                  The values that its parameters got from those results. They change only if one
+                  of those steps runs again.
                 type: object
               phase:
                 description: >-
@@ -1552,6 +1558,32 @@ spec:
                     - master
                     - waiting
                     type: object
+                  result:
+                    description: >-
+                      What its driver has reported. It becomes the DAG's result once the driver's
+                      sessions have ended too.
+                    properties:
+                      log:
+                        description: The end of its output.
+                        type: string
+                      logs:
+                        description: The folder with its whole log.
+                        type: string
+                      message:
+                        description: The same in a sentence.
+                        type: string
+                      outputs:
+                        additionalProperties:
+                          type: string
+                        description: What it wrote with `captureOutput`.
+                        type: object
+                      reason:
+                        description: Why it failed, in one word. Empty for success.
+                        type: string
+                      refused:
+                        description: Whether a check failed before anything was touched.
+                        type: boolean
+                    type: object
                   stop:
                     description: Set once the attempt is being ended.
                     properties:
@@ -1582,6 +1614,11 @@ spec:
                     - reason
                     - since
                     type: object
+                  unconfirmed:
+                    description: >-
+                      True until it is certain that no step before it has started over meanwhile.
+                      Nothing of it runs until then.
+                    type: boolean
                 required:
                 - key
                 - masterUid

@@ -9,3 +9,4 @@ pub mod tez {
 }
 
 pub const PROTOCOL: i32 = Protocol::Current as i32;
+pub const OLDEST_PROTOCOL: i32 = Protocol::Oldest as i32;

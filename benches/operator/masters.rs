@@ -157,6 +157,10 @@ impl master_server::Master for Master {
         Err(unexpected())
     }
 
+    async fn report_failure(&self, _: Request<tez_operator::proto::WorkerFailure>) -> Reply<Done> {
+        Err(unexpected())
+    }
+
     async fn admit(&self, _: Request<AdmitRequest>) -> Reply<ClientToken> {
         Err(unexpected())
     }

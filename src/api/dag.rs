@@ -72,7 +72,8 @@ pub struct TezDagSpec {
     pub files: Vec<String>,
     /// Tez and Hadoop settings for this DAG. They override the session's.
     pub config: Settings,
-    /// Steps to take before each attempt, once the plan, its classes and its inputs have checked out.
+    /// Steps to take before each attempt, once the plan, its classes and its inputs have checked out. A sink that they
+    /// delete stays until its new rows are published.
     pub prepare: Vec<Prepare>,
     /// How long the DAG may take from its first submit, retries included. Default: the session's `dagDeadline`.
     pub deadline: Option<Span>,
@@ -89,7 +90,8 @@ pub struct TezDagSpec {
     pub cancel: Option<bool>,
     /// Raise it to run the DAG again, after the current run. Default: 1.
     pub revision: Option<i64>,
-    /// Deletes this object so long after it has finished. Ignored if Argo CD or Flux would create it again.
+    /// Deletes this object so long after it has finished, once no other step needs it. Ignored if Argo CD or Flux
+    /// would create it again.
     pub ttl_after_finished: Option<Span>,
 }
 
@@ -122,10 +124,15 @@ impl TezDagSpec {
         self.graph.is_some() || self.plan.is_some()
     }
 
+    /// Whether it has CEL, which takes far longer to read than the rest of a spec.
+    pub fn has_expressions(&self) -> bool {
+        self.when.is_some() || self.parameters.values().any(|parameter| parameter.expression.is_some())
+    }
+
     /// The object that a name in this spec stands for.
     pub fn object_for(&self, step: &str) -> String {
         let run = self.run.as_ref().filter(|run| run.steps.iter().any(|name| name == step));
-        run.map_or_else(|| step.to_owned(), |run| format!("{step}-{}", run.id))
+        run.map_or_else(|| step.to_owned(), |run| run.copy_of(step))
     }
 
     /// Covers what the DAG does and where, but not the fields that steer a run.

@@ -51,6 +51,8 @@ pub struct SessionStatus {
     pub idle_since: Option<Time>,
     /// How many masters in a row have failed. Each makes the next wait longer.
     pub failures: Option<u32>,
+    /// A digest that names the one attempt of a DAG that fails because the last master did not start.
+    pub failed_attempt: Option<String>,
     /// When the master of `applicationId` ended, or was given up.
     pub end_time: Option<Time>,
     /// The generation of the spec that this status is about.
@@ -148,7 +150,9 @@ pub struct DagStatus {
     pub counters: Option<Arc<Counters>>,
     /// What a driver with `captureOutput` wrote.
     pub outputs: Option<BTreeMap<String, String>>,
-    /// The values that its parameters got once its dependencies were met. Every attempt uses these.
+    /// The results on which it was started or skipped: the `finishTime` of each earlier step, by name.
+    pub dependencies: Option<BTreeMap<String, Time>>,
+    /// The values that its parameters got from those results. They change only if one of those steps runs again.
     pub parameters: Option<BTreeMap<String, String>>,
     /// The end of a driver's output, or of the failed task's.
     pub log_tail: Option<String>,
@@ -181,6 +185,11 @@ impl DagStatus {
         self.conditions.iter().any(|it| it.kind == condition && it.status == "True")
     }
 
+    /// Whether it was skipped on other steps' results, and so starts over when one of those does.
+    pub fn may_resume(&self) -> bool {
+        self.phase == Some(DagPhase::Skipped) && self.dependencies.is_some()
+    }
+
     pub fn is_finished(&self) -> bool {
         self.phase.is_some_and(DagPhase::is_finished)
     }
@@ -201,6 +210,27 @@ pub struct Submission {
     pub stop: Option<Stop>,
     /// Set if another master could continue it.
     pub recovery: Option<Recoverable>,
+    /// True until it is certain that no step before it has started over meanwhile. Nothing of it runs until then.
+    pub unconfirmed: Option<bool>,
+    /// What its driver has reported. It becomes the DAG's result once the driver's sessions have ended too.
+    pub result: Option<DriverResult>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct DriverResult {
+    /// Why it failed, in one word. Empty for success.
+    pub reason: String,
+    /// The same in a sentence.
+    pub message: String,
+    /// Whether a check failed before anything was touched.
+    pub refused: bool,
+    /// What it wrote with `captureOutput`.
+    pub outputs: Option<BTreeMap<String, String>>,
+    /// The end of its output.
+    pub log: String,
+    /// The folder with its whole log.
+    pub logs: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

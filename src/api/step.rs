@@ -94,3 +94,10 @@ pub struct PipelineRun {
     #[serde(default)]
     pub steps: Vec<String>,
 }
+
+impl PipelineRun {
+    /// The name of this run's copy of a step.
+    pub fn copy_of(&self, step: &str) -> String {
+        format!("{step}-{}", self.id)
+    }
+}

@@ -1,10 +1,11 @@
 //! The manifests that a command was given, read and checked together.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,12 +13,11 @@ use serde_json::{Value, json};
 
 use super::copy::Choices;
 use crate::{
-    api::{Faults, TezDagSpec, TezSessionSpec},
+    api::{DagStatus, Faults, TezDagSpec, TezSessionSpec},
     manifest::{self, FILE_LIMIT, Object, Problem, Spec},
-    pipeline::{self, Index},
+    pipeline::{self, Index, Links, StepState},
     plan::paths::Base,
     queues::Queue,
-    rules::{Dag, Meta},
     settings,
 };
 
@@ -34,8 +34,9 @@ pub struct Work {
     pub name: String,
     pub namespace: Option<String>,
     pub spec: TezDagSpec,
+    pub links: Arc<Links>,
     /// As written, or the defaults if it is not in the files.
-    pub session: TezSessionSpec,
+    pub session: Arc<TezSessionSpec>,
     pub session_key: SessionKey,
 }
 
@@ -46,9 +47,9 @@ pub type SessionKey = Option<(Option<String>, String)>;
 type Adapt<'a> = &'a dyn Fn(&TezSessionSpec) -> TezSessionSpec;
 
 impl Work {
-    /// As the rules would first see it.
-    pub fn as_dag(&self) -> Dag {
-        Dag::new(Meta { name: self.name.clone(), ..Default::default() }, Ok(self.spec.clone().into()))
+    /// Returns the steps that must be looked at again.
+    pub fn put_in(&self, index: &mut Index, status: &DagStatus) -> BTreeSet<String> {
+        index.put(&self.name, Some(StepState { links: self.links.clone(), status, has_result: status.is_finished() }))
     }
 }
 
@@ -84,7 +85,7 @@ impl Manifests {
     fn check(objects: &[Object], adapt: Adapt, problems: &mut Vec<Problem>) -> Self {
         let (mut manifests, mut seen) = (Self::default(), std::collections::HashSet::new());
         let sessions = objects.iter().filter_map(|object| match &object.spec {
-            Spec::Session(spec) => Some(((&object.namespace, &object.name), (object, &**spec))),
+            Spec::Session(spec) => Some(((&object.namespace, &object.name), (object, Arc::new((**spec).clone())))),
             _ => None,
         });
         let (sessions, mut pipelines) = (BTreeMap::from_iter(sessions), BTreeMap::<_, Index>::new());
@@ -113,8 +114,12 @@ impl Manifests {
                     };
                     let named = spec.session_ref.as_ref().and_then(|to| sessions.get(&(&object.namespace, &to.name)));
                     let found = named.or_else(|| selected(spec.session_selector.as_ref()?));
-                    let session = found.map(|(_, spec)| *spec).or(spec.session.as_deref());
-                    let directory = adapt(&session.cloned().unwrap_or_default()).working_directory;
+                    let session = found.map(|(_, spec)| spec.clone()).or_else(|| spec.session.clone().map(Arc::from));
+                    let shared = session.clone().unwrap_or_default();
+                    // Many DAGs may share one large session, of which only this field matters here.
+                    let working_directory = shared.working_directory.clone();
+                    let directory =
+                        adapt(&TezSessionSpec { working_directory, ..Default::default() }).working_directory;
                     let base =
                         Base::new(directory.as_deref()).ok().filter(|_| directory.is_some() || session.is_some());
                     faults.0.extend(
@@ -128,19 +133,28 @@ impl Manifests {
                         name: object.name.clone(),
                         namespace: object.namespace.clone(),
                         spec: (**spec).clone(),
-                        session: session.cloned().unwrap_or_default(),
+                        links: Arc::new(Links::of(spec)),
+                        session: shared,
                         session_key: name.map(|name| (object.namespace.clone(), name.clone())),
                     };
-                    let index = pipelines.entry(&object.namespace).or_default();
-                    index.put(&work.name, Some(&work.as_dag()));
-                    let cycle = index.around(&work.name).cycle;
-                    cycle.first().iter().for_each(|_| {
-                        faults.add("spec.dependsOn", format!("these wait for each other: {}", cycle.join(" -> ")))
-                    });
+                    work.put_in(pipelines.entry(&object.namespace).or_default(), &Default::default());
                     manifests.dags.push(work);
                 }
             }
             problems.extend(object.origin.locate(faults));
+        }
+        for index in pipelines.values_mut() {
+            index.update_cycles();
+        }
+        // Each cycle is reported once, at its last step in the files.
+        let mut reported = std::collections::HashSet::new();
+        for object in objects.iter().rev().filter(|object| matches!(object.spec, Spec::Dag(_))) {
+            let Some(cycle) = pipelines[&object.namespace].cycle_of(&object.name) else { continue };
+            if reported.insert((&object.namespace, &cycle.first_member)) {
+                let mut faults = Faults::default();
+                faults.add("spec.dependsOn", format!("these wait for each other: {}", cycle.shown.join(" -> ")));
+                problems.extend(object.origin.locate(faults));
+            }
         }
         manifests
     }

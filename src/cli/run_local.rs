@@ -7,7 +7,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use tokio::sync::mpsc;
 
 use super::{
     INTERRUPTED,
@@ -21,7 +20,7 @@ use crate::{
     local::{self, LocalSession, Options, Runtime},
     pipeline::{self, Around, Index, Verdict},
     plan::paths::Base,
-    signals,
+    signals::{self, Interrupts},
 };
 
 #[derive(clap::Args)]
@@ -88,39 +87,45 @@ impl Runner<'_> {
         &mut self,
         mut dags: Vec<Work>,
         localize: &impl Fn(&TezSessionSpec) -> TezSessionSpec,
-        interrupts: &mut mpsc::UnboundedReceiver<()>,
+        interrupts: &mut Interrupts,
     ) -> Result<u8> {
-        let (mut pipelines, mut code) = (BTreeMap::<Option<String>, Index>::new(), 0);
         dags.sort_by_key(|work| std::cmp::Reverse(work.spec.priority.unwrap_or(0)));
-        dags.iter().for_each(|work| {
-            _ = pipelines.entry(work.namespace.clone()).or_default().put(&work.name, Some(&work.as_dag()))
-        });
-        let wait_of = |work: &Work, index: &Index| match pipeline::verdict(
-            &work.spec,
-            work.spec.revision(),
-            &index.around(&work.name),
-        ) {
-            Verdict::Wait(why) => Some(why),
-            _ => None,
-        };
-        while let Some(next) = dags.iter().position(|work| wait_of(work, &pipelines[&work.namespace]).is_none()) {
-            let work = dags.remove(next);
-            let index = pipelines.entry(work.namespace.clone()).or_default();
-            let (status, interrupted) =
-                self.run(&work, localize(&work.session), index.around(&work.name), interrupts).await?;
-            code = code.max(u8::from(!report(&work, &status)));
+        let mut pipelines = BTreeMap::<&Option<String>, Index>::new();
+        let mut places = BTreeMap::new();
+        for (place, work) in dags.iter().enumerate() {
+            work.put_in(pipelines.entry(&work.namespace).or_default(), &DagStatus::default());
+            places.insert((&work.namespace, work.name.clone()), place);
+        }
+        // A step is looked at once at first, and again whenever one that it names has ended.
+        let mut to_look_at = BTreeSet::from_iter(0..dags.len());
+        let mut waiting = BTreeMap::new();
+        let mut code = 0;
+        while let Some(place) = to_look_at.pop_first() {
+            let work = &dags[place];
+            let index = pipelines.entry(&work.namespace).or_default();
+            let around = index.around(&work.name);
+            if let Verdict::Wait(why) = pipeline::verdict(&work.spec, work.spec.revision(), &around) {
+                waiting.insert(place, why);
+                continue;
+            }
+            let (status, interrupted) = self.run(work, localize(&work.session), around, interrupts).await?;
+            code = code.max(u8::from(!report(work, &status)));
             if status.phase == Some(DagPhase::Succeeded) {
-                name_results(&work, &status, &self.base);
+                name_results(work, &status, &self.base);
             }
             if interrupted {
                 return Ok(INTERRUPTED);
             }
-            let mut dag = work.as_dag();
-            dag.status = DagStatus { work_hash: Some(dag.work.clone()), ..status };
-            index.put(&work.name, Some(&dag));
+            for name in work.put_in(index, &status) {
+                if let Some(place) =
+                    places.get(&(&work.namespace, name)).filter(|place| waiting.remove(*place).is_some())
+                {
+                    to_look_at.insert(*place);
+                }
+            }
         }
-        for (work, why) in dags.iter().filter_map(|work| Some((work, wait_of(work, &pipelines[&work.namespace])?))) {
-            eprintln!("{}: cannot run ({}): {}", work.name, why.reason, why.message);
+        for (place, why) in waiting {
+            eprintln!("{}: cannot run ({}): {}", dags[place].name, why.reason, why.message);
             code = 1;
         }
         Ok(code)
@@ -131,7 +136,7 @@ impl Runner<'_> {
         work: &Work,
         spec: TezSessionSpec,
         around: Around,
-        interrupts: &mut mpsc::UnboundedReceiver<()>,
+        interrupts: &mut Interrupts,
     ) -> Result<(DagStatus, bool)> {
         let ignored = Vec::from_iter(
             local::cluster_only(&work.session, &work.spec).into_iter().filter(|it| self.told.insert(it.clone())),

@@ -20,7 +20,7 @@ use crate::{
     api::{API_VERSION, DagStatus, TezDag, TezSession, Time, compact},
     cluster::{kill_application, untyped, write_status},
     pods,
-    rules::{self, Action, Call, Change, Dag, DriverOf, Kind, Meta, Object, Refusal, Session, Stamp, Why},
+    rules::{self, Action, Call, Change, Dag, DriverOf, Meta, Object, Refusal, Session, Stamp, Why},
 };
 
 const AFTER_REFUSAL: SignedDuration = SignedDuration::from_secs(5);
@@ -52,12 +52,6 @@ impl Unit {
             }
             Action::WriteDag { name, status } => self.write_dag(&name, &status).await?,
             Action::StampDag { name, stamp } => self.stamp(&name, &stamp).await?,
-            Action::DeleteDag { name } => {
-                let meta = self.dag(&name)?.meta.clone();
-                // With its version, so that a revision raised in the last moment is not lost.
-                delete(&self.objects::<TezDag>(), &meta, Some(meta.version)).await?;
-                self.world.apply(Change::Gone { kind: Kind::Dag, name, uid: meta.uid });
-            }
             Action::CreateSession { dag } => self.create_session(&dag).await?,
             Action::DeleteSession => {
                 delete(&self.objects::<TezSession>(), &self.session()?.meta, None).await?;
@@ -183,7 +177,7 @@ impl Unit {
     }
 }
 
-async fn delete<K: Clone + Debug + DeserializeOwned>(
+pub(super) async fn delete<K: Clone + Debug + DeserializeOwned>(
     api: &Api<K>,
     meta: &Meta,
     version: Option<u64>,

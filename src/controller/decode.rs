@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use kube::{ResourceExt, api::DynamicObject};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
 
 use crate::{
-    api::Time,
+    api::{DagPhase, DagStatus, Time},
     cluster::{CANCEL_ANNOTATION, RERUN_ANNOTATION},
     manifest, pods,
     queues::Queue,
@@ -28,13 +29,13 @@ const GITOPS_MARKS: [&str; 5] = [
 pub fn session(object: &DynamicObject) -> Session {
     Session {
         cancel: object.annotations().get(CANCEL_ANNOTATION).cloned(),
-        status: status(object),
+        status: status(object).0,
         ..Session::new(pods::meta(&object.metadata, "TezDag"), spec(object))
     }
 }
 
 pub fn queue(object: &DynamicObject) -> Queue {
-    Queue { meta: pods::meta(&object.metadata, ""), spec: spec(object), status: status(object) }
+    Queue { meta: pods::meta(&object.metadata, ""), spec: spec(object), status: status(object).0 }
 }
 
 fn spec<S: DeserializeOwned>(object: &DynamicObject) -> Result<Arc<S>, String> {
@@ -44,10 +45,12 @@ fn spec<S: DeserializeOwned>(object: &DynamicObject) -> Result<Arc<S>, String> {
 pub fn dag(object: &DynamicObject) -> Dag {
     let is_marked = |mark: &&str| object.labels().contains_key(*mark) || object.annotations().contains_key(*mark);
     let time = |annotation: &str| object.annotations().get(annotation)?.parse().ok().map(Time);
+    let others = object.annotations().iter().filter(|(name, _)| *name != FINISHED_ANNOTATION);
     Dag {
+        annotation_bytes: others.map(|(name, value)| name.len() + value.len()).sum(),
         cancel: time(CANCEL_ANNOTATION),
         rerun: time(RERUN_ANNOTATION),
-        status: status(object),
+        status: dag_status(object),
         stamp: Stamp {
             held: object.finalizers().iter().any(|finalizer| finalizer == FINALIZER),
             finished: object.annotations().get(FINISHED_ANNOTATION).and_then(|text| serde_json::from_str(text).ok()),
@@ -56,37 +59,71 @@ pub fn dag(object: &DynamicObject) -> Dag {
         restored_by_git: GITOPS_MARKS.iter().any(is_marked),
         ..Dag::new(pods::meta(&object.metadata, ""), spec(object))
     }
-    .without_finished_work()
 }
 
-/// The CRD's schema keeps a stored status decodable.
-fn status<S: DeserializeOwned + Default>(object: &DynamicObject) -> S {
-    Option::deserialize(&object.data["status"]).ok().flatten().unwrap_or_default()
+/// As much of a status as decodes, and the names of the fields that do not. A later release may have written those.
+fn status<S: DeserializeOwned + Default>(object: &DynamicObject) -> (S, Vec<String>) {
+    let stored = &object.data["status"];
+    if let Ok(status) = S::deserialize(stored) {
+        return (status, Vec::new());
+    }
+    let fields = stored.as_object().cloned().unwrap_or_default().into_iter();
+    let (good, bad): (Map<_, _>, Map<_, _>) =
+        fields.partition(|(name, value)| S::deserialize(json!({name: value})).is_ok());
+    (S::deserialize(Value::Object(good)).unwrap_or_default(), bad.keys().cloned().collect())
+}
+
+/// A DAG of which it cannot be told whether it has run must not be taken for a new one.
+fn dag_status(object: &DynamicObject) -> DagStatus {
+    const VITAL: [&str; 5] = ["phase", "revision", "attempts", "submission", "finishTime"];
+    let (status, unreadable): (DagStatus, _) = status(object);
+    let Some(field) = unreadable.iter().find(|field| VITAL.contains(&field.as_str())) else { return status };
+    let stored = object.data["status"][field].to_string();
+    let stored = &stored[..stored.floor_char_boundary(1000)];
+    DagStatus {
+        phase: Some(DagPhase::Failed),
+        reason: Some("StatusUnreadable".into()),
+        message: Some(format!("its outcome is unknown, since this operator cannot read status.{field}: {stored}")),
+        revision: status.revision.or(object.data["spec"]["revision"].as_i64()).or(Some(1)),
+        attempts: status.attempts.max(1),
+        finish_time: status.finish_time.or(Some(pods::meta(&object.metadata, "").created)),
+        submission: None,
+        // With none, the rules write this status.
+        conditions: Vec::new(),
+        ..status
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{from_value, json};
+    use serde_json::from_value;
 
     use super::*;
+    use crate::rules::{Action, Change, LOBBY, Object, World, decide};
+
+    /// The status that the rules give a step that is stored with this one.
+    fn next_status(status: Value) -> DagStatus {
+        let object = json!({"metadata": {"name": "a", "resourceVersion": "1"}, "spec": {"pass": {}}, "status": status});
+        let mut world = World::new(LOBBY);
+        world.apply(Change::Put(Object::Dag(dag(&from_value(object).unwrap()))));
+        world.prepare(Time::now());
+        match decide(&world, Time::now()).actions.remove(0) {
+            Action::WriteDag { status, .. } => *status,
+            other => panic!("{other:?}"),
+        }
+    }
 
     #[test]
-    fn a_graph_is_kept_only_while_it_may_still_run() {
+    fn a_status_that_does_not_decode_starts_nothing() {
+        assert_eq!(next_status(Value::Null).phase, Some(DagPhase::Succeeded));
         let ended = "2026-01-01T00:00:00Z";
-        let read = |phase: &str, revision: i64, rerun: &str| {
-            dag(&from_value(json!({
-                "metadata": {"name": "a", "annotations": {RERUN_ANNOTATION: rerun}},
-                "spec": {"revision": revision, "sessionRef": {"name": "s"},
-                    "graph": {"vertices": [{"name": "v", "processor": {"class": "P"}}]}},
-                "status": {"phase": phase, "revision": 1, "attempts": 1, "finishTime": ended},
-            }))
-            .unwrap())
-        };
-        let vertices = |dag: &Dag| dag.spec.as_ref().unwrap().graph.as_ref().unwrap().vertices.len();
-        let finished = read("Succeeded", 1, "");
-        assert_eq!((vertices(&finished), finished.session_name()), (0, "s".into()));
-        for runnable in [read("Queued", 1, ""), read("Succeeded", 2, ""), read("Succeeded", 1, ended)] {
-            assert_eq!((vertices(&runnable), &runnable.work), (1, &finished.work));
+        let kept =
+            next_status(json!({"phase": "Killed", "revision": 1, "attempts": 2, "finishTime": ended, "vertices": 7}));
+        assert_eq!((kept.phase, kept.attempts), (Some(DagPhase::Killed), 2));
+        for vital in [json!({"phase": "Paused", "revision": 1}), json!({"phase": "Running", "submission": {"key": 1}})]
+        {
+            let status = next_status(vital);
+            assert_eq!((status.phase, status.reason.as_deref()), (Some(DagPhase::Failed), Some("StatusUnreadable")));
         }
     }
 }

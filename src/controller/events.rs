@@ -29,7 +29,8 @@ pub fn of_session(old: &SessionStatus, new: &SessionStatus) -> Vec<Event> {
 }
 
 pub fn of_dag(old: &DagStatus, dag: &Dag) -> Vec<Event> {
-    const ROUTINE: [&str; 5] = ["Starting", "SessionBusy", "Stopping", "WaitingForDependency", "DependencyNotFound"];
+    const ROUTINE: [&str; 6] =
+        ["Starting", "WaitingForDependent", "SessionBusy", "Stopping", "WaitingForDependency", "DependencyNotFound"];
     /// A quick success is not worth a write of its own.
     const NOTABLE: SignedDuration = SignedDuration::from_secs(2);
     let new = &dag.status;

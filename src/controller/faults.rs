@@ -43,3 +43,7 @@ pub fn crash_if(here: bool, point: &str) {
         std::process::exit(70);
     }
 }
+
+pub fn panic_at(point: &str) {
+    assert!(!strikes(point), "the fault point {point} has struck");
+}

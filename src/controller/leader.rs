@@ -9,7 +9,10 @@ use std::{
 
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
 use kube::{Api, Client, api::PostParams};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, sleep_until},
+};
 
 use super::timely;
 
@@ -46,17 +49,17 @@ impl Election {
         self.state().last_contact.is_some_and(|time| time.elapsed() < TAKE_OVER_AFTER)
     }
 
-    /// Runs the work from its start for each term of office. Returns only if the work does.
-    pub async fn lead<F: Future<Output = ()>>(&self, work: impl Fn() -> F) {
-        loop {
+    /// Never returns. It announces the number of each term of office as that begins, and None as it ends.
+    pub async fn campaign(&self, terms: watch::Sender<Option<u64>>) {
+        for term in 0.. {
             while !self.claim().await {
                 sleep(INTERVAL).await;
             }
             tracing::info!(identity = self.identity, "leading");
-            tokio::select! {
-                () = work() => return,
-                () = self.renew() => tracing::warn!(identity = self.identity, "lost the lease"),
-            }
+            terms.send_replace(Some(term));
+            self.renew().await;
+            terms.send_replace(None);
+            tracing::warn!(identity = self.identity, "lost the lease");
         }
     }
 

@@ -3,6 +3,7 @@
 //! Each session has a task of its own, so a slow master or a long queue delays no other session.
 
 mod actions;
+mod chores;
 mod decode;
 mod events;
 mod faults;
@@ -20,6 +21,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use anyhow::{Context as _, Result};
 use axum::{
     Router,
+    extract::State,
     http::{
         HeaderValue, StatusCode,
         header::{CONTENT_TYPE, USER_AGENT},
@@ -30,6 +32,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, Client, Config};
 use leader::Election;
 use serde_json::json;
+use tokio::sync::watch;
 
 use crate::{
     api::{Capacity, Span, TezSessionSpec, compact},
@@ -87,6 +90,13 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
     let mut config = Config::infer().await.context("cannot reach Kubernetes")?;
     // Its name in managed fields and in the audit log.
     config.headers.push((USER_AGENT, HeaderValue::from_static("tez-operator")));
+    // Whatever keeps the other threads busy, the lease must be renewed and the probes answered. The runtime lasts as
+    // long as the process, and has a client of its own, since a client's requests pass through a task.
+    let vital =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_name("lease").enable_all().build()?;
+    let vital = Box::leak(Box::new(vital));
+    let lease_config = config.clone();
+    let lease_client = vital.spawn(async { Client::try_from(lease_config) }).await??;
     let client = Client::try_from(config)?;
     let authority = Authority::load(authority(&client).await?, options.certificate_lifetime)
         .with_context(|| format!("the Secret {AUTHORITY_SECRET} holds no usable key"))?;
@@ -97,25 +107,47 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
         defaults: Arc::new(compact(&options.session_defaults)),
         metrics: metrics::Metrics::new(),
         authority: Arc::new(authority),
-        election: Election::new(client.clone(), options.identity),
+        election: Election::new(lease_client, options.identity),
         client,
     });
-    let listener = tokio::net::TcpListener::bind(options.health).await?;
-    let observer = context.clone();
-    let ready =
-        async move || if observer.election.is_in_touch() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    let health = Router::new().route("/healthz", get(async || StatusCode::OK)).route("/readyz", get(ready));
-    let (observer, format) =
-        (context.clone(), [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")]);
-    let health = health.route("/metrics", get(async move || (format, observer.metrics.render())));
+    let (terms, current_term) = watch::channel(None);
+    let candidate = context.clone();
+    let election = vital.spawn(async move { candidate.election.campaign(terms).await });
+    let health = vital.spawn(serve_health(options.health, context.clone()));
     tokio::select! {
-        served = axum::serve(listener, health) => served?,
+        served = health => served??,
         served = gateway::serve(options.gateway, context.client.clone(), context.authority.clone()) => served?,
-        () = context.election.lead(|| router::run(context.clone())) => {}
+        () = lead(context.clone(), current_term) => {}
         () = stop => {}
     }
+    election.abort();
+    _ = election.await;
     context.election.resign().await;
     Ok(())
+}
+
+/// Does the leader's work from its start for each term of office.
+async fn lead(context: Arc<Context>, mut current_term: watch::Receiver<Option<u64>>) {
+    while let Ok(term) = current_term.wait_for(Option::is_some).await.map(|term| *term) {
+        tokio::select! {
+            () = router::run(context.clone()) => {}
+            _ = current_term.wait_for(|now| *now != term) => {}
+        }
+    }
+}
+
+async fn serve_health(address: SocketAddr, context: Arc<Context>) -> std::io::Result<()> {
+    let ready = async |State(context): State<Arc<Context>>| {
+        if context.election.is_in_touch() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
+    };
+    let metrics = async |State(context): State<Arc<Context>>| {
+        ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], context.metrics.render())
+    };
+    let routes = Router::new()
+        .route("/healthz", get(async || StatusCode::OK))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(metrics));
+    axum::serve(tokio::net::TcpListener::bind(address).await?, routes.with_state(context)).await
 }
 
 /// The one Secret that the operator reads. Of two replicas that start together, the first to create it wins.

@@ -75,7 +75,8 @@ impl Unit {
             .as_ref()
             .is_ok_and(|spec| spec.driver.as_ref().is_some_and(|it| it.tokens.is_some()));
         let application = Application { session: of.dag.clone(), ..self.application(&seen.application_id) };
-        let config = settings::for_driver(config, &launch.spec, &application, Some(&gateway), has_tokens);
+        let mut config = settings::for_driver(config, &launch.spec, &application, Some(&gateway), has_tokens);
+        config.termination_log_bytes = pods::termination_log_bytes(&pod);
         let secret = pods::secret(&pod, Files::from([("driver.pb".into(), config.encode_to_vec())]))?;
         self.ensure(&pods::disruption_budget(&pod)?).await?;
         faults::crash_if(true, "before-submit");

@@ -1,7 +1,7 @@
-//! Every session's and driver's claim on the queues, under one lock. A pod is created only on an award from here.
+//! The queues' accounts under one lock, which every session's task shares. It wakes a task when its awards change.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -10,105 +10,62 @@ use tokio::sync::Notify;
 
 use crate::{
     api::{Labels, QueueStatus, Time},
-    queues::{Amount, Award, Claim, Policy, Queue, Use, allocate},
+    queues::{Accounts, Amount, Award, Claim, Policy, Queue, Use},
 };
 
 pub struct Sharing {
     capacity: Option<Amount>,
     state: Mutex<State>,
-    /// For the writer of the queues' status.
+    /// Wakes the writer of the queues' status.
     pub changed: Notify,
 }
 
-#[derive(Default)]
 struct State {
-    queues: BTreeMap<String, Queue>,
-    accounts: BTreeMap<u64, Account>,
-    /// Until these have reported, as after a restart, it is not known what the queues use.
-    silent: BTreeSet<u64>,
-    serial: u64,
-    is_stale: bool,
+    accounts: Accounts,
+    wakers: HashMap<u64, Arc<Notify>>,
 }
 
-struct Account {
-    claims: BTreeMap<String, (Claim, Award)>,
-    awarded: Arc<Notify>,
-}
-
-/// One unit's place in it. Its claims go with it.
+/// One task's account. Its claims go when this is dropped.
 pub struct Seat {
     sharing: Arc<Sharing>,
-    number: u64,
+    account: u64,
     pub awarded: Arc<Notify>,
 }
 
 impl Sharing {
     pub fn new(capacity: Option<Amount>) -> Self {
-        Self { capacity, state: Mutex::default(), changed: Notify::new() }
+        let state = State { accounts: Accounts::new(capacity), wakers: HashMap::new() };
+        Self { capacity, state: Mutex::new(state), changed: Notify::new() }
     }
 
     pub fn seat(self: &Arc<Self>) -> Seat {
         let mut state = self.state();
-        state.serial += 1;
-        let number = state.serial;
-        state.silent.insert(number);
-        Seat { sharing: self.clone(), number, awarded: Arc::default() }
+        let seat = Seat { sharing: self.clone(), account: state.accounts.open(), awarded: Arc::default() };
+        state.wakers.insert(seat.account, seat.awarded.clone());
+        seat
     }
 
     /// Returns whether its spec has changed.
-    pub fn put_queue(&self, name: String, new: Option<Queue>) -> bool {
+    pub fn put_queue(&self, name: String, queue: Option<Queue>) -> bool {
         let mut state = self.state();
-        let old = state.queues.remove(&name);
-        let is_edited = old.map(|queue| queue.spec) != new.as_ref().map(|queue| queue.spec.clone());
-        state.queues.extend(new.map(|queue| (name, queue)));
-        state.is_stale |= is_edited;
+        let is_edited = state.accounts.put_queue(name, queue);
         self.settle(&mut state);
         self.changed.notify_one();
         is_edited
     }
 
     pub fn policy(&self, defaults: &Arc<Value>, labels: &Labels) -> Policy {
-        Policy::new(defaults.clone(), self.capacity, &self.state().queues, labels)
+        Policy::new(defaults.clone(), self.capacity, self.state().accounts.queues(), labels)
     }
 
-    /// Each queue with its use and the status that it should have. Nothing while that is not known.
     pub fn survey(&self) -> Option<Vec<(Queue, Use, QueueStatus)>> {
-        let state = Some(self.state()).filter(|state| state.silent.is_empty())?;
-        let mut uses = BTreeMap::<&str, Use>::new();
-        for (claim, award) in state.accounts.values().flat_map(|account| account.claims.values()) {
-            uses.entry(&claim.queue).or_default().add(claim, award);
-        }
-        let promised = state.queues.values().filter_map(Queue::terms).map(|terms| terms.guaranteed).sum();
-        let survey = state.queues.iter().map(|(name, queue)| {
-            let usage = uses.get(name.as_str()).copied().unwrap_or_default();
-            (
-                queue.clone(),
-                usage,
-                queue.next_status(usage, promised, self.capacity.unwrap_or(Amount::UNLIMITED), Time::now()),
-            )
-        });
-        Some(survey.collect())
+        self.state().accounts.survey(Time::now())
     }
 
     fn settle(&self, state: &mut State) {
-        if !state.is_stale || !state.silent.is_empty() {
-            return;
-        }
-        state.is_stale = false;
-        let terms = state.queues.iter().filter_map(|(name, queue)| Some((name.clone(), queue.terms()?))).collect();
-        let claims = state
-            .accounts
-            .values()
-            .flat_map(|account| account.claims.values())
-            .map(|(claim, award)| (claim, award.more));
-        // With no queue left, everything simply runs.
-        let capacity = self.capacity.filter(|_| !state.queues.is_empty()).unwrap_or(Amount::UNLIMITED);
-        let mut awards = allocate(capacity, &terms, &Vec::from_iter(claims)).into_iter();
-        for account in state.accounts.values_mut() {
-            for ((_, award), new) in account.claims.values_mut().zip(&mut awards).filter(|((_, old), new)| old != new) {
-                *award = new;
-                account.awarded.notify_one();
-            }
+        let Some(awarded) = state.accounts.settle() else { return };
+        for waker in awarded.iter().filter_map(|account| state.wakers.get(account)) {
+            waker.notify_one();
         }
         self.changed.notify_one();
     }
@@ -122,26 +79,22 @@ impl Seat {
     /// The claims must count every pod that may exist. Returns their awards.
     pub fn report(&self, claims: &BTreeMap<String, Claim>) -> BTreeMap<String, Award> {
         let mut state = self.sharing.state();
-        let old = state.accounts.remove(&self.number).map(|account| account.claims).unwrap_or_default();
-        state.is_stale |= !old.iter().map(|(name, (claim, _))| (name, claim)).eq(claims);
-        if state.silent.remove(&self.number) && !state.queues.is_empty() {
-            self.sharing.changed.notify_one();
-        }
-        let carried = claims.iter().map(|(name, claim)| {
-            let award =
-                old.get(name).map(|(old, award)| Award { more: claim.inherits(old, award.more), ..award.clone() });
-            (name.clone(), (claim.clone(), award.unwrap_or_default()))
-        });
-        let account = Account { claims: carried.collect(), awarded: self.awarded.clone() };
-        state.accounts.extend((!claims.is_empty()).then_some((self.number, account)));
+        state.accounts.report(self.account, claims);
         self.sharing.settle(&mut state);
-        let claims = state.accounts.get(&self.number).into_iter().flat_map(|account| &account.claims);
-        claims.map(|(name, (_, award))| (name.clone(), award.clone())).collect()
+        state.accounts.awards(self.account)
+    }
+
+    /// For a task that cannot report. Its last claims stand, and the others need not wait for its first.
+    pub fn stop_holding_up(&self) {
+        let mut state = self.sharing.state();
+        state.accounts.excuse(self.account);
+        self.sharing.settle(&mut state);
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
         self.report(&BTreeMap::new());
+        self.sharing.state().wakers.remove(&self.account);
     }
 }

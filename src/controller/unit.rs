@@ -1,13 +1,17 @@
 //! The task of one session or lobby. It owns that one's snapshot, into which both watches and its own writes go.
 
-use std::{collections::HashSet, net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::HashSet, net::SocketAddr, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
+use futures::FutureExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, api::ListParams};
-use tokio::sync::mpsc::{UnboundedReceiver, error::TryRecvError};
+use tokio::sync::{
+    Mutex,
+    mpsc::{UnboundedReceiver, error::TryRecvError},
+};
 use tracing::Instrument;
 
-use super::{Context, sharing::Seat, timely};
+use super::{Context, faults, sharing::Seat, timely};
 use crate::{
     api::Time,
     master::{Connection, identity::Application},
@@ -17,6 +21,7 @@ use crate::{
 };
 
 const RETRY: Duration = Duration::from_secs(1);
+const AFTER_PANIC: Duration = Duration::from_secs(5);
 /// While other sessions keep changing this one's award.
 const UNSETTLED: Duration = Duration::from_millis(50);
 /// After this many, the rules look again, in case something more urgent has come up.
@@ -31,6 +36,8 @@ pub struct Unit {
     pub(super) equipped: HashSet<String>,
     changes: UnboundedReceiver<Box<Change>>,
     seat: Seat,
+    /// The namespace's right to a thread for slow work. One at a time keeps a tenant from taking them all.
+    slow_lane: Arc<Mutex<()>>,
 }
 
 impl Unit {
@@ -40,6 +47,7 @@ impl Unit {
         session: &str,
         changes: UnboundedReceiver<Box<Change>>,
         seat: Seat,
+        slow_lane: Arc<Mutex<()>>,
     ) -> Self {
         Self {
             context,
@@ -48,11 +56,23 @@ impl Unit {
             connection: None,
             equipped: HashSet::new(),
             seat,
+            slow_lane,
             changes,
         }
     }
 
+    /// A panic is a bug that this session's objects have met, and must cost the other sessions nothing.
     pub async fn run(mut self) {
+        while AssertUnwindSafe(self.serve()).catch_unwind().await.is_err() {
+            tracing::error!(namespace = self.namespace, session = self.world.name, "a session's task has panicked");
+            self.context.metrics.errors.inc();
+            self.seat.stop_holding_up();
+            self.world.pods_in_doubt = true;
+            tokio::time::sleep(AFTER_PANIC).await;
+        }
+    }
+
+    async fn serve(&mut self) {
         let span = tracing::info_span!("session", namespace = self.namespace, session = self.world.name);
         while self.take_changes() {
             let pause = Box::pin(self.pass().instrument(span.clone())).await;
@@ -89,13 +109,14 @@ impl Unit {
     /// Returns how long to wait if nothing happens.
     async fn pass(&mut self) -> Duration {
         self.world.prepare(Time::now());
-        let mut decision = (!self.world.pods_in_doubt).then(|| self.decide()).flatten();
+        faults::panic_at(&format!("panic-in-{}", self.world.name));
+        let mut decision = if self.world.pods_in_doubt { None } else { self.decide().await };
         if self.world.pods_in_doubt || decision.as_ref().is_some_and(|decision| decision.needs_fresh_pods) {
             if let Err(error) = self.list_pods().await {
                 tracing::warn!(%error, "could not list the pods");
                 return RETRY;
             }
-            decision = self.decide();
+            decision = self.decide().await;
         }
         let Some(decision) = decision else { return UNSETTLED };
         let wake = self.world.remember(&decision, Time::now());
@@ -126,8 +147,17 @@ impl Unit {
         if again { Duration::ZERO } else { until_wake.min(if failed { RETRY } else { Duration::MAX }) }
     }
 
+    /// A large spec takes long to compile, and meanwhile other tasks must not wait for this thread.
+    async fn decide(&mut self) -> Option<Decision> {
+        if !self.world.is_costly() {
+            return self.decide_on_awards();
+        }
+        let _turn = self.slow_lane.clone().lock_owned().await;
+        tokio::task::block_in_place(|| self.decide_on_awards())
+    }
+
     /// A decision may be acted on only if it rests on the awards for its own claims.
-    fn decide(&mut self) -> Option<Decision> {
+    fn decide_on_awards(&mut self) -> Option<Decision> {
         self.follow_master();
         (0..4).find_map(|_| {
             let decision = rules::decide(&self.world, Time::now());

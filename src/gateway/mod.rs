@@ -13,20 +13,24 @@ use access::{Access, Caller};
 use application::{Report, Submission};
 use axum::{
     Json, Router,
-    extract::{ConnectInfo, DefaultBodyLimit, FromRequest, FromRequestParts, Path, Request, State},
+    extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Path, Request, State},
     http::{StatusCode, header::AUTHORIZATION, request::Parts},
     response::{IntoResponse, Response},
     routing::post,
 };
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use kube::{Api, Client, ResourceExt, api::ListParams, runtime::wait::await_condition};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ListParams, Patch, PatchParams},
+    runtime::wait::await_condition,
+};
 use listener::Peer;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, from_value, json};
 use throttle::Throttle;
 
 use crate::{
-    api::{API_VERSION, Fragment, SessionPhase, TezSession, TezSessionSpec, compact},
+    api::{API_VERSION, DriverResult, Fragment, SessionPhase, TezDag, TezSession, TezSessionSpec, compact},
     cluster::{ensure, kill_application, timely, untyped},
     master::{self, identity::Application, identity::Authority},
     pods,
@@ -36,6 +40,9 @@ use crate::{
 
 /// A Secret holds 1 MiB, and base64 adds a third.
 const BODY_LIMIT: usize = 1300 << 10;
+
+/// A driver's outputs have 64 KiB, and its message and log may be mostly escapes.
+const RESULT_LIMIT: usize = 128 << 10;
 
 struct Gateway {
     client: Client,
@@ -67,14 +74,17 @@ struct Inquiry {
     timeout_secs: Option<u32>,
 }
 
-pub async fn serve(address: SocketAddr, client: Client, authority: Arc<Authority>) -> std::io::Result<()> {
-    let listener = listener::Tls::bind(address, authority.clone(), client.default_namespace()).await?;
+pub async fn serve(address: SocketAddr, client: Client, authority: Arc<Authority>) -> anyhow::Result<()> {
     let gateway =
         Arc::new(Gateway { access: Access::new(client.clone()), throttle: Throttle::new(), client, authority });
-    let calls = Router::new().route("/submit", post(submit)).route("/report", post(report)).route("/kill", post(kill));
+    let calls = Router::new()
+        .route("/submit", post(submit))
+        .route("/report", post(report))
+        .route("/kill", post(kill))
+        .route("/result", post(keep_result).layer(DefaultBodyLimit::max(RESULT_LIMIT)));
     let routes = Router::new().nest("/v1/namespaces/{namespace}/applications/{id}", calls);
-    let routes = routes.layer(DefaultBodyLimit::max(BODY_LIMIT)).with_state(gateway);
-    axum::serve(listener, routes.into_make_service_with_connect_info::<Peer>()).await
+    let routes = routes.layer(DefaultBodyLimit::max(BODY_LIMIT)).with_state(gateway.clone());
+    listener::serve(address, routes, &gateway.authority, gateway.client.default_namespace()).await
 }
 
 async fn submit(
@@ -144,6 +154,23 @@ async fn kill(State(gateway): State<Arc<Gateway>>, call: Call) -> Reply<Value> {
     Ok(Json(json!({"done": has_ended || session.spec.client.is_none()})))
 }
 
+/// Puts a driver's result into its DAG's status, where it outlasts the pod. Only that attempt's own pod can.
+async fn keep_result(
+    State(gateway): State<Arc<Gateway>>,
+    call: Call,
+    Body(result): Body<DriverResult>,
+) -> Reply<Value> {
+    let driver = call.caller.driver.ok_or_else(|| refusal("only a driver has a result"))?;
+    let dag = application::checked_name(driver.pod.driver.as_ref().map_or("", |of| &of.dag))?;
+    let steps = json!([
+        {"op": "test", "path": "/status/submission/masterUid", "value": driver.pod.meta.uid},
+        {"op": "add", "path": "/status/submission/result", "value": compact(&result)},
+    ]);
+    let (dags, patch) = (untyped::<TezDag>(&gateway.client, &driver.namespace), Patch::<()>::Json(from_value(steps)?));
+    timely(dags.patch_status(dag, &PatchParams::default(), &patch)).await?;
+    Ok(Json(json!({})))
+}
+
 impl Gateway {
     async fn template(&self, call: &Call, name: Option<&str>) -> Result<TezSessionSpec, Rejection> {
         self.access.require(&call.caller, &call.namespace, name).await?;
@@ -205,8 +232,8 @@ impl FromRequestParts<Arc<Gateway>> for Call {
     type Rejection = Rejection;
 
     async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Rejection> {
-        let ConnectInfo(Peer(address)) = parts.extensions.get().ok_or_else(|| refusal("the caller has no address"))?;
-        gateway.throttle.admit(*address)?;
+        let peer: &Arc<Peer> = parts.extensions.get().ok_or_else(|| refusal("the caller has no address"))?;
+        gateway.throttle.admit(peer.address)?;
         let token = parts.headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.strip_prefix("Bearer "));
         let caller = gateway.access.identify(token.unwrap_or_default()).await?;
         let Path((namespace, id)) = Path::<(String, String)>::from_request_parts(parts, gateway)

@@ -11,7 +11,6 @@ use anyhow::{Context, Result};
 use process::MasterProcess;
 pub use runtime::Runtime;
 pub use specs::{cluster_only, localized};
-use tokio::sync::mpsc;
 
 use crate::{
     api::{DagStatus, Reference, TezDagSpec, TezSessionSpec, Time},
@@ -21,6 +20,7 @@ use crate::{
         self, Action, Change, Dag, DriverOf, Exit, Host, Kind, LOBBY, Launch, Meta, Object, Pod, PodState, Session,
         Why, World,
     },
+    signals::Interrupts,
 };
 
 const SESSION: &str = "local";
@@ -66,7 +66,7 @@ impl<'a> LocalSession<'a> {
         name: &str,
         spec: &TezDagSpec,
         around: Around,
-        interrupts: &mut mpsc::UnboundedReceiver<()>,
+        interrupts: &mut Interrupts,
         mut show: impl FnMut(&DagStatus),
     ) -> Result<(DagStatus, bool)> {
         let mut interrupted = false;
@@ -101,7 +101,7 @@ impl<'a> LocalSession<'a> {
             tokio::select! {
                 () = master_changed => {}
                 () = tokio::time::sleep(pause) => {}
-                Some(()) = interrupts.recv() => {
+                Some(_) = interrupts.recv() => {
                     self.master.iter_mut().filter(|_| interrupted).for_each(MasterProcess::kill);
                     (interrupted, spec.cancel) = (true, Some(true));
                     dag.spec = Ok(Arc::new(spec.clone()));
@@ -151,7 +151,12 @@ impl<'a> LocalSession<'a> {
             Action::WriteSession(status) => {
                 self.world.session.iter_mut().for_each(|session| session.status = *status.clone())
             }
-            Action::WriteDag { name, status } => self.dag(&name)?.status = *status,
+            Action::WriteDag { name, status } => {
+                let dag = self.dag(&name)?;
+                // Only one step runs at a time, so none before it can start over meanwhile.
+                Arc::make_mut(&mut dag.around).attempt = status.submission.as_ref().map(|it| it.key.clone());
+                dag.status = *status;
+            }
             Action::StampDag { name, stamp } => self.dag(&name)?.stamp = stamp,
             Action::ShieldMaster(shielded) => self.world.pods.values_mut().for_each(|pod| pod.shielded = shielded),
             Action::CreateMaster { spec, .. } => {
@@ -200,6 +205,7 @@ impl<'a> LocalSession<'a> {
             scheduled: Some(Time::now()),
             state: waiting.unwrap_or(PodState::Running { address: process::ADDRESS }),
             node_silent: false,
+            went_with_node: false,
             shielded: false,
         };
         self.world.pods.insert(pod.meta.name.clone(), pod);

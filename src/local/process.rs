@@ -65,6 +65,7 @@ impl MasterProcess {
         let (folder, application) = (folder()?, application());
         let mut config = settings::for_driver(config, spec, &application, None, false);
         place(config.session.get_or_insert_default(), options, &folder);
+        config.termination_log_bytes = 1 << 20;
         config.java_opts.extend(debugger(options));
         fs::write(folder.path().join("driver.pb"), config.encode_to_vec())?;
         let mut command = java(options, settings::launcher_jvm_options(), &folder)?;

@@ -8,14 +8,15 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use tokio::{sync::watch, task::JoinSet, time::Instant};
+use tokio_rustls::rustls::{self, CertificateError};
 use tonic::transport::{self, Channel, ClientTlsConfig, Endpoint};
 
 use super::identity::{Application, Authority, OPERATOR};
 use crate::{
     api::Time,
     proto::{
-        AdmitRequest, Certificate, ClientToken, PROTOCOL, RunKey, StopRequest, WatchRequest, WorkerLimit,
-        master_client::MasterClient,
+        AdmitRequest, Certificate, ClientToken, OLDEST_PROTOCOL, PROTOCOL, RunKey, StopRequest, WatchRequest,
+        WorkerFailure, WorkerLimit, master_client::MasterClient,
     },
     rules::{Call, Link},
     settings::MASTER_PORT,
@@ -90,8 +91,12 @@ struct Keeper {
 
 impl Connection {
     pub fn open(master_uid: &str, address: SocketAddr, application: Application, authority: Arc<Authority>) -> Self {
-        let link =
-            Link { master_uid: master_uid.to_owned(), snapshot: None, down: Some((Time::now(), "connecting".into())) };
+        let link = Link {
+            master_uid: master_uid.to_owned(),
+            snapshot: None,
+            down: Some((Time::now(), "connecting".into())),
+            has_other_authority: false,
+        };
         let (sender, state) = watch::channel(State { link, client: None });
         let mut task = JoinSet::new();
         task.spawn(Keeper { address, application, authority, state: sender }.run());
@@ -118,12 +123,25 @@ impl Connection {
                 Call::Withdraw(key) => client.withdraw(RunKey { key, ..Default::default() }).await,
                 Call::Acknowledge(key) => client.acknowledge(RunKey { key, ..Default::default() }).await,
                 Call::LimitWorkers(most) => client.limit_workers(WorkerLimit { most }).await,
+                Call::ReportFailure { pod, cause } => client.report_failure(WorkerFailure { pod, cause }).await,
                 Call::StopIfIdle(reason) => client.stop_if_idle(StopRequest { reason: reason.into() }).await,
             }
         };
         tokio::time::timeout(CALL_TIMEOUT, reply).await.context("the master did not answer")??;
         Ok(())
     }
+}
+
+/// Every authority has the same name, so another one shows as a bad signature.
+fn is_of_other_authority(error: &anyhow::Error) -> bool {
+    let mut causes =
+        error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>()?.get_ref()?.downcast_ref());
+    causes.any(|cause| {
+        matches!(
+            cause,
+            rustls::Error::InvalidCertificate(CertificateError::BadSignature | CertificateError::UnknownIssuer)
+        )
+    })
 }
 
 impl Keeper {
@@ -135,7 +153,9 @@ impl Keeper {
                 let was_up = state.client.take().is_some();
                 let since = state.link.down.as_ref().map_or_else(Time::now, |(since, _)| *since);
                 state.link.down = Some((since, error.root_cause().to_string()));
-                was_up
+                let had_other_authority = state.link.has_other_authority;
+                state.link.has_other_authority = is_of_other_authority(&error);
+                was_up || had_other_authority != state.link.has_other_authority
             });
             // A starting master is asked often, since its first DAG is waiting.
             tokio::time::sleep((opened.elapsed() / 100).clamp(Duration::from_millis(40), Duration::from_secs(1))).await;
@@ -144,14 +164,16 @@ impl Keeper {
 
     async fn follow(&self) -> Result<std::convert::Infallible> {
         let mut client = dial_as_operator(self.address, &self.application, &self.authority).await?;
-        let mut snapshots = client.watch(WatchRequest { protocol: PROTOCOL }).await?.into_inner();
+        let mut snapshots =
+            client.watch(WatchRequest { oldest: OLDEST_PROTOCOL, newest: PROTOCOL }).await?.into_inner();
         let mut renewals = tokio::time::interval(self.authority.lifetime / 10);
         renewals.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                 snapshot = snapshots.message() => {
                     let Some(snapshot) = snapshot? else { bail!("the master closed the stream") };
-                    ensure!(snapshot.protocol == PROTOCOL, "the master speaks protocol {}, not {PROTOCOL}", snapshot.protocol);
+                    let known = OLDEST_PROTOCOL..=PROTOCOL;
+                    ensure!(known.contains(&snapshot.protocol), "the master speaks protocol {}, not {known:?}", snapshot.protocol);
                     self.state.send_modify(|state| {
                         (state.link.snapshot, state.link.down, state.client) = (Some(snapshot), None, Some(client.clone()));
                     });

@@ -1,11 +1,13 @@
 //! Whether a step runs, given how the steps before it have ended.
 
+use std::collections::BTreeMap;
+
 use cel::Value;
 use serde_json::json;
 
-use super::{Around, Expression, Links, Outcome, Values};
+use super::{Around, Details, Expression, Links, Outcome, Values};
 use crate::{
-    api::{DagPhase, Dependency, Ended, Needs, TezDagSpec},
+    api::{DagPhase, Dependency, Ended, Needs, TezDagSpec, Time},
     rules::Why,
 };
 
@@ -31,6 +33,13 @@ pub fn verdict(spec: &TezDagSpec, revision: i64, around: &Around) -> Verdict {
     Gate { spec, around, revision }.values().map_or_else(|stop| stop, Verdict::Go)
 }
 
+/// The results on which a verdict rests, as `status.dependencies` has them.
+pub fn results_in_use(spec: &TezDagSpec, revision: i64, around: &Around) -> Option<BTreeMap<String, Time>> {
+    let gate = Gate { spec, around, revision };
+    let results = around.links.earlier.iter().filter_map(|step| Some((step.clone(), gate.outcome(step)?.finish_time)));
+    Some(BTreeMap::from_iter(results)).filter(|results| !results.is_empty())
+}
+
 /// Set if a DAG of `cancelOn` has failed.
 pub fn cancellation(spec: &TezDagSpec, revision: i64, around: &Around) -> Option<Why> {
     let gate = Gate { spec, around, revision };
@@ -45,6 +54,11 @@ impl Gate<'_> {
         let links = &self.around.links;
         if let Some(step) = links.awaited.iter().find(|step| self.outcome(step).is_none()) {
             return Err(self.wait_for(step));
+        }
+        if let Some(step) = links.detailed.iter().find(|step| self.outcome(step).is_some_and(|it| it.details.is_none()))
+        {
+            let message = format!("reading the result of DAG {}", self.spec.object_for(step));
+            return Err(Verdict::Wait(Why::new("WaitingForDependency", message)));
         }
         let variables = self.variables(links);
         let evaluate = |field: &str, text: &str| {
@@ -109,7 +123,7 @@ impl Gate<'_> {
     /// A step's result, unless it is left over from an earlier revision.
     fn outcome(&self, step: &str) -> Option<&Outcome> {
         let takes_any = || self.spec.depends_on.iter().any(|it| it.name == step && it.any_revision == Some(true));
-        self.around.steps.get(step)?.as_deref().filter(|outcome| outcome.revision >= self.revision || takes_any())
+        self.around.steps.get(step)?.as_ref().filter(|outcome| outcome.revision >= self.revision || takes_any())
     }
 
     fn wait_for(&self, step: &str) -> Verdict {
@@ -133,14 +147,15 @@ impl Gate<'_> {
 
     fn output(&self, field: &str, step: &str, key: &str) -> Result<String, Verdict> {
         let (name, outcome) = (self.spec.object_for(step), self.outcome(step).ok_or_else(|| self.wait_for(step))?);
-        outcome.outputs.get(key).cloned().ok_or_else(|| {
+        let details = outcome.details.clone().unwrap_or_default();
+        details.outputs.get(key).cloned().ok_or_else(|| {
             if outcome.phase == DagPhase::Skipped {
                 return Verdict::Skip(Why::new(
                     "DependencyNotMet",
                     format!("DAG {name}, whose output it takes, is Skipped"),
                 ));
             }
-            let keys = Vec::from_iter(outcome.outputs.keys().map(String::as_str)).join(", ");
+            let keys = Vec::from_iter(details.outputs.keys().map(String::as_str)).join(", ");
             Verdict::Refuse(Why::new(
                 "OutputNotFound",
                 format!("{field}: DAG {name} has no output `{key}`; it has [{keys}]"),
@@ -150,8 +165,9 @@ impl Gate<'_> {
 
     fn variables(&self, links: &Links) -> serde_json::Value {
         let of_step = |step: &String| match self.outcome(step) {
-            Some(it) => {
-                json!({"phase": it.phase, "reason": it.reason, "message": it.message, "outputs": it.outputs, "counters": it.counters})
+            Some(outcome) => {
+                let Details { reason, message, outputs, counters } = &*outcome.details.clone().unwrap_or_default();
+                json!({"phase": outcome.phase, "reason": reason, "message": message, "outputs": outputs, "counters": counters})
             }
             None => json!({"phase": "Pending", "reason": "", "message": "", "outputs": {}, "counters": {}}),
         };

@@ -1,14 +1,15 @@
 //! DAGs as steps: what each waits for, whether it runs, and with which parameters. Pure.
 
+mod cycles;
 mod expression;
 mod gate;
 mod index;
 mod parameters;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-pub use gate::{Verdict, cancellation, verdict};
-pub use index::{Around, Index, Outcome};
+pub use gate::{Verdict, cancellation, results_in_use, verdict};
+pub use index::{Around, Details, Index, Outcome, StepState};
 pub use parameters::{Values, escaped, substituted};
 
 use crate::{
@@ -17,6 +18,8 @@ use crate::{
     plan::{self, paths::Base},
 };
 use expression::Expression;
+
+const MOST_PARAMETERS: usize = 100;
 
 /// The steps that a DAG names, as it writes them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,6 +30,10 @@ pub struct Links {
     read: BTreeSet<String>,
     /// Those among them that it waits for, whatever `dependsOn` says.
     awaited: BTreeSet<String>,
+    /// Those among them of which it needs more than how they ended.
+    detailed: BTreeSet<String>,
+    /// The name of the object that each of them, and each entry of `cancelOn`, stands for.
+    pub objects: BTreeMap<String, String>,
 }
 
 impl Links {
@@ -35,15 +42,27 @@ impl Links {
         let read: BTreeSet<String> = read.collect();
         // With `Any`, waiting for every step that an expression reads would turn it into `All`.
         let mut awaited = if spec.needs == Some(Needs::Any) { BTreeSet::new() } else { read.clone() };
-        awaited.extend(spec.parameters.values().filter_map(|it| Some(it.from_output.as_ref()?.dag.clone())));
-        let earlier = read.iter().chain(&awaited).chain(spec.depends_on.iter().map(|it| &it.name)).cloned().collect();
-        Self { earlier, read, awaited }
+        let sources = spec.parameters.values().filter_map(|parameter| parameter.from_output.as_ref());
+        let sources = BTreeSet::from_iter(sources.map(|output| output.dag.clone()));
+        awaited.extend(sources.clone());
+        let detailed = &read | &sources;
+        let mut earlier = detailed.clone();
+        earlier.extend(spec.depends_on.iter().map(|dependency| dependency.name.clone()));
+
+        let copied = BTreeSet::from_iter(spec.run.iter().flat_map(|run| &run.steps));
+        let mut objects = BTreeMap::new();
+        for step in earlier.iter().chain(&spec.cancel_on) {
+            let run = spec.run.as_ref().filter(|_| copied.contains(step));
+            objects.insert(step.clone(), run.map_or_else(|| step.clone(), |run| run.copy_of(step)));
+        }
+        Self { earlier, read, awaited, detailed, objects }
     }
 }
 
 /// Each with its field.
 fn expressions(spec: &TezDagSpec) -> impl Iterator<Item = (String, &str)> {
-    let parameters = spec.parameters.iter();
+    // A spec with more is refused, and must not cost more until then.
+    let parameters = spec.parameters.iter().take(MOST_PARAMETERS);
     let of_parameters = parameters
         .filter_map(|(name, it)| Some((format!("spec.parameters.{name}.expression"), it.expression.as_deref()?)));
     spec.when.iter().map(|text| ("spec.when".to_owned(), text.as_str())).chain(of_parameters)
@@ -51,7 +70,6 @@ fn expressions(spec: &TezDagSpec) -> impl Iterator<Item = (String, &str)> {
 
 /// Every fault that shows before other steps have run.
 pub fn check(name: &str, spec: &TezDagSpec, base: &Base) -> Result<(), Faults> {
-    const MOST_PARAMETERS: usize = 100;
     let mut faults = Faults::default();
     if spec.parameters.len() > MOST_PARAMETERS {
         faults.add("spec.parameters", format!("has {} entries; the limit is {MOST_PARAMETERS}", spec.parameters.len()));

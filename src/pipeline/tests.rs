@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde_json::{Value, from_value, json};
 
 use super::*;
-use crate::rules::{Dag, Meta};
+use crate::api::DagStatus;
 
 fn spec(mut fields: Value) -> TezDagSpec {
     fields["pass"] = json!({});
@@ -11,9 +11,12 @@ fn spec(mut fields: Value) -> TezDagSpec {
 }
 
 fn put(index: &mut Index, name: &str, fields: Value, status: Value) -> Vec<String> {
-    let meta = Meta { name: name.into(), uid: fields.to_string(), ..Default::default() };
-    let dag = Dag { status: from_value(status).unwrap(), ..Dag::new(meta, Ok(Arc::new(spec(fields)))) };
-    index.put(name, Some(&dag)).into_iter().collect()
+    let status: DagStatus = from_value(status).unwrap();
+    let state =
+        StepState { links: Arc::new(Links::of(&spec(fields))), status: &status, has_result: status.is_finished() };
+    let mut changed = index.put(name, Some(state));
+    changed.extend(index.update_cycles().into_iter().filter(|other| other != name));
+    changed.into_iter().collect()
 }
 
 fn after(names: &[&str]) -> Value {
@@ -23,11 +26,11 @@ fn after(names: &[&str]) -> Value {
 /// The verdict on a step, among one DAG of each ending and one that is running.
 fn judge(fields: Value) -> String {
     let mut index = Index::default();
+    put(&mut index, "it", fields.clone(), json!({}));
     for phase in ["Succeeded", "Failed", "Killed", "Skipped", "Running"] {
         let status = json!({"phase": phase, "revision": 1, "attempts": 1, "message": "m", "outputs": {"k": "v"}, "counters": {"g": {"n": 7}}});
         put(&mut index, &phase.to_lowercase(), json!({}), status);
     }
-    put(&mut index, "it", fields.clone(), json!({}));
     let spec = spec(fields);
     match verdict(&spec, spec.revision(), &index.around("it")) {
         Verdict::Go(values) => format!("Go {values:?}"),
@@ -117,9 +120,29 @@ fn a_cycle_is_named_in_any_order_until_it_is_broken() {
 fn a_result_is_needed_until_its_last_waiter_has_finished() {
     let (mut index, done) = (Index::default(), json!({"phase": "Succeeded", "revision": 1}));
     put(&mut index, "a", json!({}), done.clone());
-    assert_eq!(["b", "c"].map(|name| put(&mut index, name, after(&["a"]), json!({})).len()), [1, 0]);
-    assert!(put(&mut index, "b", after(&["a"]), done).is_empty() && index.around("a").needed);
-    assert!(index.put("c", None).contains("a") && !index.around("a").needed);
+    for waiter in ["b", "c"] {
+        put(&mut index, waiter, after(&["a"]), json!({}));
+    }
+    put(&mut index, "b", after(&["a"]), done);
+    assert!(index.is_needed("a"));
+    index.put("c", None);
+    assert!(!index.is_needed("a"));
+}
+
+#[test]
+fn counters_are_kept_only_while_a_step_reads_them() {
+    let (mut index, done) =
+        (Index::default(), json!({"phase": "Succeeded", "revision": 1, "counters": {"g": {"n": 7}}}));
+    let reader = json!({"when": "dags.a.counters.g.n == 7"});
+    let judge = |index: &Index| verdict(&spec(reader.clone()), 1, &index.around("b"));
+    put(&mut index, "a", json!({}), done.clone());
+    assert_eq!(put(&mut index, "b", reader.clone(), json!({})), ["a"]);
+    assert!(index.wants("a") && matches!(judge(&index), Verdict::Wait(_)));
+    assert_eq!(put(&mut index, "a", json!({}), done.clone()), ["b"]);
+    assert!(!index.wants("a") && matches!(judge(&index), Verdict::Go(_)));
+    put(&mut index, "b", reader.clone(), done);
+    put(&mut index, "b", reader.clone(), json!({}));
+    assert!(index.wants("a"));
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::{
     api::Driver,
     cluster::AUDIENCE,
     rules::{DriverOf, Meta},
-    settings::{self, DRIVER_CLASS, TOKENS_FOLDER},
+    settings::{self, CLIENT_JARS, DRIVER_CLASS, TOKENS_FOLDER},
 };
 
 /// For the launcher's own JVM.
@@ -26,6 +26,16 @@ pub fn driver_identity(pod_uid: &str) -> String {
     format!("system:tez-driver:{pod_uid}")
 }
 
+/// The kubelet keeps 4 KiB of a container's termination log, and shares out 12 KiB among all of a pod's containers.
+pub fn termination_log_bytes(pod: &Pod) -> u32 {
+    let containers = pod.spec.as_ref().map_or(1, |spec| {
+        spec.containers.len()
+            + spec.init_containers.as_ref().map_or(0, Vec::len)
+            + spec.ephemeral_containers.as_ref().map_or(0, Vec::len)
+    });
+    (12 << 10) / u32::try_from(containers).unwrap_or(u32::MAX).max(3)
+}
+
 impl Blueprint<'_> {
     pub fn driver(&self, dag: &Meta, name: &str, driver: &Driver, of: &DriverOf) -> serde_json::Result<Pod> {
         let spec = &self.launch.spec;
@@ -33,7 +43,7 @@ impl Blueprint<'_> {
         size.cpu = size.cpu.or(spec.master.resources.cpu.clone());
         let memory_mb = size.memory.as_ref().map_or(spec.master.memory_mb(), |memory| memory.mebibytes());
         let script = format!(
-            "exec java \"$@\" {CLASS_PATH} {DRIVER_CLASS} {CREDENTIALS_FOLDER} {SCRATCH_FOLDER} -Xmx{}m",
+            "exec java \"$@\" {CLASS_PATH}:'{CLIENT_JARS}' {DRIVER_CLASS} {CREDENTIALS_FOLDER} {SCRATCH_FOLDER} -Xmx{}m",
             memory_mb / 4 * 3
         );
         let mut command = ["sh", "-c", &super::literal(&script), "-"].map(str::to_owned).to_vec();

@@ -10,7 +10,7 @@ use std::net::IpAddr;
 
 pub use check::check;
 pub use companions::{disruption_budget, network_policy, secret};
-pub use driver::{driver_identity, driver_name};
+pub use driver::{driver_identity, driver_name, termination_log_bytes};
 use k8s_openapi::{
     DeepMerge,
     api::core::v1::{Pod, PodTemplateSpec},
@@ -124,8 +124,8 @@ impl Blueprint<'_> {
         let secret = json!({"secret": {"secretName": format!("{name}-{:08x}", self.nonce)}});
         volumes.push(mounted(CREDENTIALS_VOLUME, CREDENTIALS_FOLDER, secret));
         volumes.push(mounted("tez-tmp", "/tmp", json!({"emptyDir": {}})));
-        volumes.extend(spec.volumes.iter().map(users_volume));
-        let (volumes, mounts): (Vec<Value>, Vec<Value>) = volumes.into_iter().unzip();
+        let (mut volumes, mut mounts): (Vec<Value>, Vec<Value>) = volumes.into_iter().unzip();
+        add_users_volumes(&spec.volumes, &mut volumes, &mut mounts);
         let about_pod = [("POD", "metadata.name"), ("ADDRESS", "status.podIP"), ("NODE", "spec.nodeName")];
         let env: Vec<Value> = about_pod
             .iter()
@@ -198,6 +198,28 @@ fn resources(asked: &Resources, memory_mb: i32) -> Value {
 fn mounted(name: &str, path: &str, mut source: Value) -> (Value, Value) {
     source["name"] = name.into();
     (source, json!({"name": name, "mountPath": path}))
+}
+
+/// The kubelet would wait for ever for the second volume of one claim, so a claim gets one volume with several mounts.
+fn add_users_volumes(given: &[Volume], volumes: &mut Vec<Value>, mounts: &mut Vec<Value>) {
+    let claim_of = |volume: &Value| volume["persistentVolumeClaim"]["claimName"].as_str().map(str::to_owned);
+    for (volume, mut mount) in given.iter().map(users_volume) {
+        let is_read_only = volume["persistentVolumeClaim"]["readOnly"] == true;
+        if is_read_only {
+            mount["readOnly"] = true.into();
+        }
+        let claim = claim_of(&volume);
+        match volumes.iter_mut().find(|earlier| claim.is_some() && claim_of(earlier) == claim) {
+            Some(earlier) => {
+                mount["name"] = earlier["name"].clone();
+                if !is_read_only {
+                    earlier["persistentVolumeClaim"]["readOnly"] = Value::Null;
+                }
+            }
+            None => volumes.push(volume),
+        }
+        mounts.push(mount);
+    }
 }
 
 fn users_volume(volume: &Volume) -> (Value, Value) {

@@ -51,6 +51,7 @@ pub fn observe(pod: &Pod) -> Option<rules::Pod> {
         state: state(status, meta.created),
         // For a silent node, the control plane turns only the first of these off.
         node_silent: holds("Ready") == Some(false) && holds("ContainersReady") == Some(true),
+        went_with_node: went_with_node(status),
         shielded: pod.labels().contains_key(BUSY_LABEL),
         meta,
     })
@@ -106,12 +107,23 @@ fn exit(status: &PodStatus, end: Option<ContainerStateTerminated>) -> Exit {
         (Some(end), _) if end.reason.as_deref() == Some("OOMKilled") && end.exit_code == 137 => {
             Exit::Failed { cause: "it was killed for exceeding its memory limit".into() }
         }
+        // A driver's report holds, whatever has become of its pod since.
+        (Some(ContainerStateTerminated { message: Some(log), exit_code, .. }), _) if log.starts_with("Driver: ") => {
+            Exit::of(exit_code, &log)
+        }
         (Some(end), None) => Exit::of(end.exit_code, &end.message.unwrap_or_default()),
         (_, message) => {
             let cause = message.clone().or_else(|| Some(current_init_container(status)?.message));
             Exit::Failed { cause: cause.unwrap_or("the pod failed".into()) }
         }
     }
+}
+
+/// These are the kubelet's words for a node that shuts down, and the runtime's for a container that a reboot has taken.
+fn went_with_node(status: &PodStatus) -> bool {
+    let mut ends = status.container_statuses.iter().flatten().filter_map(|it| it.state.as_ref()?.terminated.as_ref());
+    matches!(status.reason.as_deref(), Some("Terminated" | "NodeShutdown" | "Preempting"))
+        || ends.any(|end| matches!(end.reason.as_deref(), Some("ContainerStatusUnknown" | "Unknown")))
 }
 
 fn condition<'a>(status: &'a PodStatus, kind: &str) -> Option<&'a PodCondition> {

@@ -1,5 +1,6 @@
 //! Sharing a cluster: which queue a session joins, and which pods it gets. Pure.
 
+mod accounts;
 mod allocation;
 mod amount;
 mod claim;
@@ -7,6 +8,7 @@ mod policy;
 mod reclaim;
 mod status;
 
+pub use accounts::Accounts;
 pub use allocation::allocate;
 pub use amount::Amount;
 pub use claim::{Award, Claim, Role, Terms};

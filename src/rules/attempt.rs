@@ -31,7 +31,7 @@ impl Rules<'_> {
         if (master.is_none() || exit.is_some())
             && world.workers().all(|pod| matches!(pod.state, PodState::Ended { .. }))
         {
-            return self.settle_without_result(life, submission, exit, stop.as_ref());
+            return self.settle_without_result(life, submission, run, exit, stop.as_ref());
         }
         match (master.filter(|master| master.is_live()), &submission.stop) {
             (Some(_), Some(stop)) => self.call(Call::Kill { key: submission.key.clone(), cause: stop.message.clone() }),
@@ -113,7 +113,7 @@ impl Rules<'_> {
             return Some(Why::new("MasterLost", "the master has ended; waiting for the session's pods to go"));
         };
         if self.link_is_lost() {
-            return Some(Why::new("MasterUnreachable", format!("pod {} does not answer", master.meta.name)));
+            return Some(self.silence_of(master));
         }
         if run.is_none() && self.world.snapshot().is_some_and(|snapshot| snapshot.state() == MasterState::Running) {
             return Some(Why::new("SessionBusy", "waiting for a stock client's DAG, which came just before"));
@@ -129,13 +129,16 @@ impl Rules<'_> {
         &mut self,
         life: &mut Life,
         submission: &Submission,
+        run: Option<&Run>,
         exit: Option<&Exit>,
         stop: Option<&Stop>,
     ) {
         self.decision.needs_fresh_pods = true;
+        let never_began = matches!(exit, Some(Exit::InOrder { .. })) && !recovery::has_begun(submission);
         let cause = match (exit, stop) {
-            (_, Some(stop)) => return end_as(life, stop),
-            (Some(Exit::InOrder { .. }), None) if !recovery::has_begun(submission) => return requeue(life),
+            (_, Some(stop)) if never_began || run.is_some_and(|run| run.cannot_succeed) => return end_as(life, stop),
+            (_, Some(stop)) => return life.lose_stopped_attempt(stop, "MasterLost", "its master ended without a word"),
+            (_, None) if never_began => return requeue(life),
             (Some(Exit::InOrder { reason }), None) => format!("the master stopped ({reason})"),
             (Some(Exit::Failed { cause }), None)
                 if self.world.master().is_some_and(|pod| pod.meta.deleted.is_none()) =>
@@ -153,6 +156,10 @@ fn settle(life: &mut Life, run: &Run, submission: &Submission) {
         // Its output is committed, whatever was asked for meanwhile.
         (Outcome::Succeeded, _) => {
             life.finish(DagPhase::Succeeded, recovered(run).map(|why| Why { reason: "Recovered".into(), ..why }))
+        }
+        // This master has not seen the DAG, which the one before it may have brought to its end.
+        (_, Some(stop)) if recovery::has_begun(submission) && run.dag_id.is_empty() => {
+            life.lose_stopped_attempt(stop, "MasterLost", "its master was lost")
         }
         (_, Some(stop)) => end_as(life, stop),
         (Outcome::DeadlineExceeded, None) => life.finish(DagPhase::Killed, Some(deadline_exceeded())),
@@ -181,9 +188,5 @@ pub(super) fn end_as(life: &mut Life, stop: &Stop) {
 }
 
 fn requeue(life: &mut Life) {
-    life.uncount_attempt();
-    if life.status.attempts == 0 {
-        life.status.work_hash = None;
-    }
-    life.wait(DagPhase::Queued, Why::new("SessionRestarting", "nothing of it has run; it waits for the next master"));
+    life.requeue(Why::new("SessionRestarting", "nothing of it has run; it waits for the next master"));
 }

@@ -52,9 +52,10 @@ impl World {
     pub fn apply(&mut self, change: Change) {
         match change {
             Change::Put(Object::Dag(dag))
-                if dag.meta.version <= self.dag_meta(&dag.meta.name).map_or(0, |it| it.version) =>
+                if dag.meta.version <= self.dag(&dag.meta.name).map_or(0, |it| it.meta.version) =>
             {
-                self.take_echo(dag)
+                // This is the watch's report of one of the operator's own writes.
+                self.apply(Change::Around(dag.meta.name, dag.around))
             }
             Change::Put(Object::Dag(dag)) => self.put_dag(dag),
             Change::Put(Object::Session(session)) => self.put_session(session),
@@ -70,7 +71,7 @@ impl World {
                 self.shelf.reread_lines();
             }
             Change::Gone { kind: Kind::Dag, name, uid } => {
-                if self.dag_meta(&name).is_some_and(|meta| meta.uid == uid) {
+                if self.dag(&name).is_some_and(|dag| dag.meta.uid == uid) {
                     self.dags.remove(&name);
                     self.shelf.take(&name);
                 }
@@ -110,17 +111,6 @@ impl World {
             self.recent.truncate(RECENT_DAGS);
         }
         self.receive(dag);
-    }
-
-    /// The watch's report of one of the operator's own writes.
-    fn take_echo(&mut self, echo: Dag) {
-        let name = echo.meta.name;
-        let known = self.dags.get_mut(&name).or_else(|| self.shelf.get_mut(&name));
-        // The pipelines' index holds them too, and one copy is enough.
-        if let Some(known) = known.filter(|known| known.status.counters == echo.status.counters) {
-            known.status.counters = echo.status.counters;
-        }
-        self.apply(Change::Around(name, echo.around));
     }
 
     fn put_session(&mut self, mut session: Session) {

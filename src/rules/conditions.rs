@@ -51,7 +51,10 @@ pub fn of_dag(status: &mut DagStatus, dag: &Dag, now: Time) {
     let finished = phase.is_finished() && !superseded;
     let failed = finished && phase.is_failure();
     let is_allowed = dag.spec.as_ref().is_ok_and(|spec| spec.allow_failure == Some(true));
-    let is_stuck = matches!(status.reason.as_deref(), Some("NodeUnreachable" | "DependencyCycle" | "QueueRefused"));
+    let is_stuck = matches!(
+        status.reason.as_deref(),
+        Some("NodeUnreachable" | "AuthorityChanged" | "DependencyCycle" | "QueueRefused")
+    );
     let stalled = (failed && !is_allowed) || is_stuck;
     let brief = Why::new(status.reason.clone().unwrap_or(format!("{phase:?}")), "");
     let full = Why::new(&brief.reason, status.message.clone().unwrap_or_default());

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use jiff::SignedDuration;
 
-use super::{Dag, Launch, Pod, Session, Why, back_off};
+use super::{Dag, Finished, Launch, Pod, Session, Stamp, Why, back_off, conditions};
 use crate::{
-    api::{DagPhase, DagStatus, Span, Submission, TezDagSpec, Time},
+    api::{DagPhase, DagStatus, Span, Stop, Submission, TezDagSpec, Time, fingerprint},
     pipeline::{self, Verdict},
     plan::{self, paths::Base},
     proto::SubmitRequest,
@@ -83,6 +83,8 @@ impl<'a> Life<'a> {
             deadline: self.status.deadline.as_ref().and_then(Span::length).map(|limit| start.plus(limit)),
             stop: None,
             recovery: super::recovery::offered_by(pod).filter(|_| pod.driver.is_none()),
+            unconfirmed: self.status.dependencies.as_ref().map(|_| true),
+            result: None,
         });
         self.enter(DagPhase::Running, None);
     }
@@ -100,6 +102,43 @@ impl<'a> Life<'a> {
         if status.attempts == 0 {
             status.start_time = None;
         }
+    }
+
+    /// The same, and it goes back to wait.
+    pub fn requeue(&mut self, why: Why) {
+        self.uncount_attempt();
+        if self.status.attempts == 0 {
+            self.status.work_hash = None;
+        }
+        self.wait(DagPhase::Queued, why);
+    }
+
+    /// A step and one before it may be with different sessions, and each could start without knowing of the other. So a
+    /// step's attempt waits until the index has seen it. From then on the earlier step is held, and if that has started
+    /// over before, this attempt gives way.
+    pub fn confirm(&mut self, submission: &Submission) {
+        let around = &self.dag.around;
+        if self.dag.meta.deleted.is_some() || around.outdates(&self.status) {
+            self.requeue(Why::new("WaitingForDependency", "a step before it has started over"));
+        } else if around.attempt.as_ref() == Some(&submission.key) {
+            self.status.submission = Some(Submission { unconfirmed: None, ..submission.clone() });
+        }
+    }
+
+    /// Ends an attempt that was told to stop, of which nobody knows whether it succeeded first.
+    pub fn lose_stopped_attempt(&mut self, stop: &Stop, reason: &str, cause: &str) {
+        let message =
+            format!("the outcome of this attempt is unknown, since {cause}. It was to be stopped: {}", stop.message);
+        if stop.phase == DagPhase::Failed {
+            self.fail_attempt(Why::new(reason, message));
+        } else {
+            self.finish(DagPhase::Failed, Some(Why::new(reason, message)));
+        }
+    }
+
+    /// Names its next attempt. The name is used up by that attempt, and by starting over.
+    pub fn next_attempt(&self) -> String {
+        fingerprint(&(&self.dag.meta.uid, self.status.queue_time, self.status.attempts))
     }
 
     pub fn fail_attempt(&mut self, why: Why) {
@@ -146,6 +185,7 @@ impl<'a> Life<'a> {
         let mark = self.dag.stamp.finished.as_ref().filter(|mark| mark.name == self.dag.meta.name);
         if let Some(mark) = mark.filter(|mark| self.status.phase.is_none() && mark.revision >= spec.revision()) {
             self.status.revision = Some(mark.revision);
+            self.status.outputs.clone_from(&mark.outputs);
             self.finish(
                 mark.phase,
                 Some(Why::new("Restored", "it had finished before it was restored without its status")),
@@ -164,7 +204,40 @@ pub fn starts_over(dag: &Dag, spec: &TezDagSpec) -> bool {
     let status = &dag.status;
     let corrected = waits_for_an_edit(status) && status.work_hash.as_ref() != Some(&dag.work);
     let repeated = dag.rerun.is_some() && dag.rerun == status.finish_time;
-    Some(spec.revision()) > status.revision || status.phase.is_none() || corrected || repeated
+    let resumed = status.may_resume() && dag.around.outdates(status);
+    Some(spec.revision()) > status.revision || status.phase.is_none() || corrected || repeated || resumed
+}
+
+/// Whether it has its result and the rules have nothing left to write, so that they need not keep it.
+pub fn is_settled(dag: &Dag) -> bool {
+    if !dag.has_result() || dag.status.submission.is_some() {
+        return false;
+    }
+    if dag.meta.deleted.is_some() {
+        return !dag.stamp.held;
+    }
+    let now = dag.status.finish_time.unwrap_or_default();
+    let mut life = Life::new(dag, now);
+    conditions::of_dag(&mut life.status, dag, now);
+    life.status == dag.status && dag.stamp == Stamp { held: false, finished: finished_mark(dag) }
+}
+
+pub fn finished_mark(dag: &Dag) -> Option<Finished> {
+    /// Kubernetes takes 256 KiB of annotations, and some room is left for those that come later.
+    const ANNOTATION_LIMIT: usize = 250 << 10;
+    match (dag.status.phase, dag.status.revision) {
+        (Some(phase), Some(revision)) if phase.is_finished() && !waits_for_an_edit(&dag.status) => {
+            let fits =
+                |outputs: &_| dag.annotation_bytes + serde_json::json!(outputs).to_string().len() < ANNOTATION_LIMIT;
+            Some(Finished {
+                name: dag.meta.name.clone(),
+                revision,
+                phase,
+                outputs: dag.status.outputs.clone().filter(fits),
+            })
+        }
+        _ => dag.stamp.finished.clone(),
+    }
 }
 
 /// Nothing of it has run, so an edit needs no new revision.
@@ -207,8 +280,9 @@ impl Life<'_> {
         if self.status.is_finished() {
             return false;
         }
-        if unchecked && self.status.attempts == 0 {
+        if (unchecked && self.status.attempts == 0) || dag.around.outdates(&self.status) {
             self.status.parameters = None;
+            self.status.dependencies = None;
         }
         if spec.session_selector.is_none() || unchecked {
             let own = spec.session.as_ref().filter(|_| spec.needs_master()).map(|_| dag.own_session_name());
@@ -238,21 +312,41 @@ impl Life<'_> {
         let retry = self.status.retry_time;
         !self.status.is_finished()
             && self.passes_gate(spec)
+            && !self.is_held()
             && (retry.is_none() || self.elapsed(retry, SignedDuration::ZERO))
     }
 
-    /// It passes once, and keeps the values that it got then.
+    /// Once it has passed, it keeps its values for as long as the results that they came from stand.
     fn passes_gate(&mut self, spec: &TezDagSpec) -> bool {
+        let around = &self.dag.around;
         let is_step = !(spec.depends_on.is_empty() && spec.when.is_none() && spec.parameters.is_empty());
-        if !is_step || self.status.parameters.is_some() {
+        let has_passed =
+            self.status.parameters.is_some() && (self.status.dependencies.is_some() || around.links.earlier.is_empty());
+        if !is_step || has_passed {
             return true;
         }
-        match pipeline::verdict(spec, self.status.revision.unwrap_or_default(), &self.dag.around) {
+        let revision = self.status.revision.unwrap_or_default();
+        self.status.parameters = None;
+        match pipeline::verdict(spec, revision, around) {
             Verdict::Wait(why) => self.wait(DagPhase::Pending, why),
-            Verdict::Skip(why) => self.finish(DagPhase::Skipped, Some(why)),
             Verdict::Refuse(why) => self.refuse(why),
-            Verdict::Go(values) => self.status.parameters = Some(values),
+            Verdict::Skip(why) => {
+                self.status.dependencies = pipeline::results_in_use(spec, revision, around);
+                self.finish(DagPhase::Skipped, Some(why));
+            }
+            Verdict::Go(values) => {
+                self.status.dependencies = pipeline::results_in_use(spec, revision, around);
+                self.status.parameters = Some(values);
+            }
         }
         self.status.parameters.is_some()
+    }
+
+    /// It must not replace what a running step is reading.
+    fn is_held(&mut self) -> bool {
+        let Some(step) = &self.dag.around.running_dependent else { return false };
+        let message = format!("waiting for DAG {step}, which is running on this one's last result");
+        self.wait(DagPhase::Pending, Why::new("WaitingForDependent", message));
+        true
     }
 }

@@ -5,10 +5,7 @@
 //!
 //! A pod runs its program once at most, and cannot start before an intent names its UID.
 
-use std::collections::BTreeMap;
-
 use jiff::SignedDuration;
-use serde::Deserialize;
 
 use super::{
     Action, Exit, Pod, PodState, Rules, Session, Why,
@@ -18,7 +15,7 @@ use super::{
     progress,
 };
 use crate::{
-    api::{DagPhase, Stop, Submission, TezSessionSpec, fingerprint},
+    api::{DagPhase, DriverResult, Stop, Submission, TezSessionSpec, fingerprint},
     plan::{self, paths::Base},
     pods,
     proto::DriverConfig,
@@ -27,20 +24,6 @@ use crate::{
 
 /// For its log.
 const KEPT_FOR: SignedDuration = SignedDuration::from_mins(10);
-
-/// What the launcher leaves in the termination log.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Report {
-    /// Empty for success.
-    reason: String,
-    message: String,
-    /// Whether nothing was touched.
-    refused: bool,
-    outputs: Option<BTreeMap<String, String>>,
-    log: String,
-    logs: Option<String>,
-}
 
 impl<'a> Rules<'a> {
     /// The pod that was made for its next attempt.
@@ -113,9 +96,12 @@ impl<'a> Rules<'a> {
             .filter(|pod| pod.meta.uid == submission.master_uid);
         let Some(pod) = pod.filter(|pod| !matches!(pod.state, PodState::Ended { .. })) else {
             self.decision.needs_fresh_pods |= pod.is_none();
+            let result = submission.result.clone().or_else(|| result_in(pod?));
             if !world.opened.values().any(|client| client.owner == pods::driver_identity(&submission.master_uid)) {
-                return settle(life, pod, submission.stop.as_ref());
+                return settle(life, result, pod, submission.stop.as_ref());
             }
+            // The pod may be gone by the time that they have.
+            life.status.submission = Some(Submission { result, ..submission.clone() });
             return life
                 .wait(DagPhase::Running, Why::new("Stopping", "waiting for the sessions that it opened to end"));
         };
@@ -138,7 +124,12 @@ impl<'a> Rules<'a> {
             self.delete(pod);
         }
         life.enter(DagPhase::Running, why);
-        life.status.submission = Some(Submission { stop, ..submission.clone() });
+        let mut result = submission.result.clone();
+        if stop.is_some() && matches!(pod.state, PodState::Waiting(_)) {
+            // If it starts after all, its own report replaces this one.
+            result.get_or_insert(DriverResult { reason: "NotStarted".into(), ..Default::default() });
+        }
+        life.status.submission = Some(Submission { stop, result, ..submission.clone() });
     }
 
     /// After an edit the work that the intent was written for is no longer to be had, and the start times out.
@@ -175,7 +166,7 @@ impl<'a> Rules<'a> {
                 dag.and_then(|dag| dag.status.submission.as_ref()).filter(|it| it.master_uid == pod.meta.uid);
             let is_needed = match pod.state {
                 _ if submission.is_some() => true,
-                PodState::Ended { at, .. } => dag.is_some() && !self.elapsed(at, KEPT_FOR),
+                PodState::Ended { at, .. } => !self.elapsed(at, KEPT_FOR),
                 _ => adopted.contains(&&pod.meta.name) || world.shelf.has_unread(),
             };
             if !is_needed {
@@ -227,31 +218,41 @@ fn config(life: &Life, session: &TezSessionSpec) -> Result<DriverConfig, String>
     plan::driver(&life.dag.meta.name, revision, &*life.work()?, &base).map_err(|faults| faults.to_string())
 }
 
+/// What the launcher has left in the pod's termination log.
+fn result_in(pod: &Pod) -> Option<DriverResult> {
+    let PodState::Ended { exit: Exit::InOrder { reason }, .. } = &pod.state else { return None };
+    serde_json::from_str(reason).ok()
+}
+
 /// Nothing of the attempt runs any more.
-fn settle(life: &mut Life, pod: Option<&Pod>, stop: Option<&Stop>) {
-    let lost = |cause: &str| Report {
-        reason: "DriverLost".into(),
-        message: format!("the outcome of this attempt is unknown, since {cause}"),
-        ..Default::default()
+fn settle(life: &mut Life, result: Option<DriverResult>, pod: Option<&Pod>, stop: Option<&Stop>) {
+    let Some(result) = result else {
+        let cause = match pod.map(|pod| &pod.state) {
+            Some(PodState::Ended { exit: Exit::Failed { cause }, .. }) => format!("the driver pod ended ({cause})"),
+            Some(_) => "its report was cut short".into(),
+            None => "the driver pod was deleted or evicted".into(),
+        };
+        return match stop {
+            Some(stop) => life.lose_stopped_attempt(stop, "DriverLost", &cause),
+            None => life
+                .fail_attempt(Why::new("DriverLost", format!("the outcome of this attempt is unknown, since {cause}"))),
+        };
     };
-    let report = match pod.map(|pod| &pod.state) {
-        Some(PodState::Ended { exit: Exit::InOrder { reason }, .. }) => serde_json::from_str(reason)
-            .unwrap_or_else(|_| lost("its report was cut short, as it is in a pod of over three containers")),
-        Some(PodState::Ended { exit: Exit::Failed { cause }, .. }) => lost(&format!("the driver pod ended ({cause})")),
-        _ => lost("the driver pod was deleted or evicted"),
-    };
-    (life.status.log_tail, life.status.logs) = (progress::tail(&report.log), report.logs);
+    life.status.log_tail = progress::tail(&result.log);
+    life.status.logs = result.logs;
     let message =
-        if report.reason == "DriverException" { super::diagnostics::summary(&report.message) } else { report.message };
-    let why = Why::new(super::diagnostics::word(&report.reason).unwrap_or("DriverFailed"), message);
-    match (report.reason.as_str(), stop) {
+        if result.reason == "DriverException" { super::diagnostics::summary(&result.message) } else { result.message };
+    let why = Why::new(super::diagnostics::word(&result.reason).unwrap_or("DriverFailed"), message);
+    match (result.reason.as_str(), stop) {
         ("", _) => {
-            life.status.outputs = report.outputs;
+            life.status.outputs = result.outputs;
             life.finish(DagPhase::Succeeded, None);
         }
+        // Its work is done, so another attempt would do it twice.
+        ("OutputLost", _) => life.finish(DagPhase::Failed, Some(why)),
         (_, Some(stop)) => end_as(life, stop),
         ("DeadlineExceeded", None) => life.finish(DagPhase::Killed, Some(deadline_exceeded())),
-        _ if report.refused => {
+        _ if result.refused => {
             life.uncount_attempt();
             life.refuse(why);
         }

@@ -3,8 +3,8 @@
 use jiff::SignedDuration;
 
 use super::{
-    Action, Dag, Finished, Rules, Stamp, Why, conditions,
-    dag::Life,
+    Action, Rules, Stamp, Why, conditions,
+    dag::{Life, finished_mark},
     session::Availability,
     shelf::{Rest, place_of},
     workers::WorkerTrouble,
@@ -23,6 +23,8 @@ pub struct Dags {
     pub waiting: bool,
     /// Since when the first of those has waited.
     pub since: Option<Time>,
+    /// The name of that one's next attempt.
+    pub next_attempt: Option<String>,
     /// Whether one is being handed to the master.
     pub starting: bool,
 }
@@ -44,6 +46,7 @@ impl<'a> Rules<'a> {
         for dag in world.own_dags() {
             let mut life = Life::new(dag, self.now);
             match (&dag.status.submission, world.orphan()) {
+                (Some(submission), _) if submission.unconfirmed.is_some() => life.confirm(submission),
                 (Some(submission), Some(orphan)) => self.await_new_master(&mut life, submission, orphan, availability),
                 (Some(submission), None) => self.follow_attempt(&mut life, submission, trouble),
                 (None, _) if life.wants_a_turn(world.session.as_ref()) && stays(&mut life, availability) => {
@@ -57,6 +60,7 @@ impl<'a> Rules<'a> {
         let first = self.take_first(LINE, &mut line);
         let mut dags = Dags { waiting: first.is_some() || !line.is_empty(), ..Default::default() };
         if let Some(mut life) = first {
+            dags.next_attempt = Some(life.next_attempt());
             (dags.since, dags.starting) = (life.status.queue_time, self.offer(&mut life, availability));
             self.write(life, if dags.starting { Standing::Starting } else { Standing::First });
         }
@@ -103,10 +107,12 @@ impl<'a> Rules<'a> {
                 let ahead = if is_long { format!("DAG {}", running.meta.name) } else { "earlier DAGs".into() };
                 life.wait(DagPhase::Queued, self.behind(&ahead));
             }
-            (Availability::Soon(why), None) => life.wait(DagPhase::Queued, why.clone()),
-            (Availability::StartFailed(why), None) => {
+            (_, None) if let Some(why) = self.start_failure_of(life) => {
                 life.count_attempt();
-                life.fail_attempt(why.clone());
+                life.fail_attempt(why);
+            }
+            (Availability::Soon(why) | Availability::StartFailed(why), None) => {
+                life.wait(DagPhase::Queued, why.clone())
             }
             (Availability::Ready(master), None) => match life.compile(master.launch.as_ref()) {
                 Err(faults) => life.refuse(Why::new("InvalidSpec", faults)),
@@ -117,6 +123,15 @@ impl<'a> Rules<'a> {
             },
         }
         false
+    }
+
+    /// The session's status names the one attempt that pays for a master that did not start, so no second one can.
+    fn start_failure_of(&self, life: &Life) -> Option<Why> {
+        let status = &self.world.session.as_ref()?.status;
+        if status.failed_attempt.as_ref()? != &life.next_attempt() {
+            return None;
+        }
+        Some(Why::new(status.reason.clone()?, status.message.clone()?))
     }
 
     /// At most one write, since each needs the version that the one before it made.
@@ -133,8 +148,6 @@ impl<'a> Rules<'a> {
         // Kubernetes adds no finalizer to an object that is being deleted.
         } else if stamp != dag.stamp && (dag.meta.deleted.is_none() || (dag.stamp.held && !stamp.held)) {
             self.act(Action::StampDag { name, stamp });
-        } else if has_expired(&mut life) {
-            self.act(Action::DeleteDag { name });
         } else if let Standing::Aside | Standing::Behind(_) = standing {
             let line = if let Standing::Behind(line) = standing { Some(line.to_owned()) } else { None };
             self.decision.resting.push(Rest { name, line, wake: life.wake });
@@ -152,20 +165,4 @@ fn stays(life: &mut Life, availability: &Availability) -> bool {
         life.wait(DagPhase::Pending, Why::new("Starting", "choosing a session"));
     }
     !leaves
-}
-
-fn has_expired(life: &mut Life) -> bool {
-    let dag = life.dag;
-    let ttl = dag.spec.as_ref().ok().and_then(|spec| spec.ttl_after_finished.as_ref()?.length());
-    let is_free = !dag.restored_by_git && !dag.around.needed && dag.meta.deleted.is_none();
-    life.elapsed(dag.status.finish_time.filter(|_| is_free), ttl)
-}
-
-fn finished_mark(dag: &Dag) -> Option<Finished> {
-    match (dag.status.phase, dag.status.revision) {
-        (Some(phase), Some(revision)) if phase.is_finished() && !super::dag::waits_for_an_edit(&dag.status) => {
-            Some(Finished { name: dag.meta.name.clone(), revision, phase })
-        }
-        _ => dag.stamp.finished.clone(),
-    }
 }

@@ -36,7 +36,11 @@ impl<'a> Rules<'a> {
             let mut life = Life::new(dag, self.now);
             let mut standing = Standing::Aside;
             if let Some(submission) = &dag.status.submission {
-                self.follow_driver(&mut life, submission);
+                if submission.unconfirmed.is_some() {
+                    life.confirm(submission);
+                } else {
+                    self.follow_driver(&mut life, submission);
+                }
             } else if let (true, Ok(spec)) = (life.wants_a_turn(None), &dag.spec) {
                 if let Some(pod) = self.pod_for(&life) {
                     adopted.push(&pod.meta.name);

@@ -15,6 +15,7 @@ mod dag;
 pub mod diagnostics;
 mod directory;
 mod driver;
+mod expiry;
 mod line;
 mod lobby;
 mod master;
@@ -30,7 +31,7 @@ mod world;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use conditions::condition;
-pub use directory::Directory;
+pub use directory::{Directory, Effect};
 pub use lobby::{Host, LOBBY};
 
 pub use changes::{Change, Kind, Object};
@@ -54,9 +55,6 @@ pub enum Action {
     StampDag {
         name: String,
         stamp: Stamp,
-    },
-    DeleteDag {
-        name: String,
     },
     /// The session that the named DAG brings along.
     CreateSession {
@@ -115,11 +113,19 @@ impl Action {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Call {
     Submit(Box<SubmitRequest>),
-    Kill { key: String, cause: String },
+    Kill {
+        key: String,
+        cause: String,
+    },
     Withdraw(String),
     Acknowledge(String),
     StopIfIdle(&'static str),
     LimitWorkers(Option<u32>),
+    /// This worker broke down by itself, which counts against the tasks that it ran.
+    ReportFailure {
+        pod: String,
+        cause: String,
+    },
 }
 
 #[derive(Debug, Default)]

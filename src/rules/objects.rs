@@ -1,13 +1,13 @@
 //! Sessions, DAGs and pods, as the rules see them.
 
-use std::{net::IpAddr, sync::Arc};
+use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use super::LOBBY;
 use crate::{
     api::{Client, DagPhase, DagStatus, SessionStatus, Span, TezDagSpec, TezSessionSpec, Time},
-    pipeline::Around,
+    pipeline::{Around, Links, StepState},
     queues::{Amount, Policy},
 };
 
@@ -54,6 +54,8 @@ pub struct Dag {
     pub rerun: Option<Time>,
     /// Whether a GitOps tool would create it again.
     pub restored_by_git: bool,
+    /// The size of its annotations, apart from the operator's own.
+    pub annotation_bytes: usize,
     /// When the operator first saw it as it is now.
     pub arrived: Time,
     pub around: Arc<Around>,
@@ -73,6 +75,8 @@ pub struct Finished {
     pub name: String,
     pub revision: i64,
     pub phase: DagPhase,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outputs: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Clone, Debug)]
@@ -89,6 +93,8 @@ pub struct Pod {
     pub state: PodState,
     /// Whether its node has stopped reporting.
     pub node_silent: bool,
+    /// Whether it has ended because its node was shut down or started afresh.
+    pub went_with_node: bool,
     /// Whether the disruption budget covers it.
     pub shielded: bool,
 }
@@ -176,6 +182,7 @@ impl Dag {
             cancel: None,
             rerun: None,
             restored_by_git: false,
+            annotation_bytes: 0,
         }
     }
 
@@ -196,15 +203,17 @@ impl Dag {
         self.status.is_finished() && !self.spec.as_ref().is_ok_and(|spec| super::dag::starts_over(self, spec))
     }
 
-    /// Only an edit can make a DAG with a result run again, and that brings its graph or plan anew.
-    pub fn without_finished_work(mut self) -> Self {
-        if self.has_result()
-            && let Ok(spec) = self.spec.as_mut().map(Arc::make_mut)
-        {
-            spec.graph.iter_mut().for_each(|graph| *graph = Default::default());
-            spec.plan.iter_mut().for_each(|plan| *plan = Default::default());
-        }
-        self
+    /// Whether the pipelines' index needs its links, which are slow to read if it has expressions.
+    pub fn needs_links(&self) -> bool {
+        !self.has_result() || self.status.may_resume()
+    }
+
+    pub fn links(&self) -> Arc<Links> {
+        Arc::new(self.spec.as_deref().map(Links::of).unwrap_or_default())
+    }
+
+    pub fn as_step(&self, links: Arc<Links>) -> StepState<'_> {
+        StepState { links, status: &self.status, has_result: self.has_result() }
     }
 
     pub fn own_session_name(&self) -> String {

@@ -1,7 +1,7 @@
 //! What becomes of an attempt whose master is lost.
 
 use super::{Pod, Rules, Why, dag::Life, session::Availability};
-use crate::api::{DagPhase, Recoverable, Submission};
+use crate::api::{DagPhase, Recoverable, Stop, Submission};
 
 /// A DAG that kills its master would otherwise go on for ever.
 const MOST_LOSSES: u32 = 3;
@@ -48,7 +48,8 @@ impl Rules<'_> {
         availability: &Availability,
     ) {
         if let Some((phase, why)) = self.reason_to_stop(life, submission, None, None) {
-            return life.finish(phase, Some(why));
+            let stop = Stop { phase, reason: why.reason, message: why.message, since: self.now };
+            return life.lose_stopped_attempt(&stop, "MasterLost", "its master was lost");
         }
         let is_next = |master: &&Pod| {
             master.application_id == orphan.application_id

@@ -72,11 +72,23 @@ impl<'a> Rules<'a> {
             Some(SessionPhase::Ready | SessionPhase::Running) if !self.link_is_lost() => {
                 Why::new("Starting", format!("connecting to pod {}", master.meta.name))
             }
-            Some(SessionPhase::Ready | SessionPhase::Running) => {
-                Why::new("MasterUnreachable", format!("pod {} does not answer", master.meta.name))
-            }
+            Some(SessionPhase::Ready | SessionPhase::Running) => self.silence_of(master),
             _ => self.master_wait(master),
         }
+    }
+
+    /// Why a master that runs cannot be reached.
+    pub(super) fn silence_of(&self, master: &Pod) -> Why {
+        let name = &master.meta.name;
+        if !self.world.link_to(&master.meta.uid).is_some_and(|link| link.has_other_authority) {
+            return Why::new("MasterUnreachable", format!("pod {name} does not answer"));
+        }
+        let message = format!(
+            "pod {name} was started under another certificate authority, as happens when the operator's namespace is \
+             deleted. Restore the Secret tez-operator-authority and restart the operator, or delete the pod, which \
+             leaves the outcome of its DAG unknown"
+        );
+        Why::new("AuthorityChanged", message)
     }
 
     /// Whether the link has been down for longer than a reconnect takes.
@@ -115,7 +127,7 @@ impl<'a> Rules<'a> {
         status.idle_timeout = in_force.map(|spec| spec.idle_span());
         status.dag_deadline = in_force.and_then(|spec| spec.dag_deadline.clone());
         match (ending, master) {
-            (Some(ending), _) => self.record(ending, &mut status),
+            (Some(ending), _) => self.record(ending, dags, &mut status),
             (None, Some(master)) => self.mirror(master, session, trouble, &mut status),
             (None, None) => self.sleep_or_wake(session, dags, &mut status),
         }
@@ -153,10 +165,14 @@ impl<'a> Rules<'a> {
         dag.status.submission.is_none() && (dag.status.is_finished() || dag.meta.deleted.is_some() || differs)
     }
 
-    fn record(&mut self, ending: &Ending, status: &mut SessionStatus) {
+    fn record(&mut self, ending: &Ending, dags: &Dags, status: &mut SessionStatus) {
         if !ending.recorded {
             explain(status, Some(ending.why.clone()));
             status.end_time = Some(self.now);
+            // An attempt that waits for a new master is the one that pays.
+            if ending.kind == EndingKind::NeverStarted && self.world.claimant().is_none() {
+                status.failed_attempt.clone_from(&dags.next_attempt);
+            }
             status.failures =
                 (ending.kind != EndingKind::Orderly).then(|| status.failures.unwrap_or(0).saturating_add(1));
         }
@@ -245,6 +261,7 @@ fn without_history(status: &SessionStatus) -> SessionStatus {
 
 fn begin(status: &mut SessionStatus, application_id: Option<String>) {
     status.phase = Some(SessionPhase::Initializing);
+    status.failed_attempt = None;
     (status.application_id, status.end_time, status.client_dags) = (application_id, None, None);
 }
 

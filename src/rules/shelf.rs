@@ -6,7 +6,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use super::{Dag, Decision, Meta, World};
+use super::{Dag, Decision, World};
 use crate::api::Time;
 
 /// The most that one decision looks at for the first time.
@@ -38,8 +38,6 @@ pub struct Shelf {
     unread: BTreeSet<Place>,
     lines: BTreeMap<String, BTreeSet<Place>>,
     timers: BTreeSet<(Time, String)>,
-    /// All that is kept of those that only a change of their own can wake, which brings the whole object again.
-    over: BTreeMap<String, Box<Meta>>,
 }
 
 pub fn place_of(dag: &Dag) -> Place {
@@ -54,19 +52,9 @@ fn may_rest(dag: &Dag) -> bool {
         && !dag.spec.as_ref().is_ok_and(|spec| spec.session.is_some() && spec.needs_master())
 }
 
-/// A driver's pod outlasts its DAG's end, and `ttlAfterFinished` depends on other steps.
-fn is_over(dag: &Dag) -> bool {
-    dag.has_result() && dag.spec.as_ref().is_ok_and(|spec| spec.driver.is_none() && spec.ttl_after_finished.is_none())
-}
-
 impl Shelf {
     pub fn get(&self, name: &str) -> Option<&Dag> {
         self.entries.get(name).map(|entry| &entry.dag)
-    }
-
-    /// For a change that makes no difference to the rules.
-    pub fn get_mut(&mut self, name: &str) -> Option<&mut Dag> {
-        self.entries.get_mut(name).map(|entry| &mut entry.dag)
     }
 
     pub fn has_unread(&self) -> bool {
@@ -79,7 +67,6 @@ impl Shelf {
     }
 
     pub fn take(&mut self, name: &str) -> Option<Dag> {
-        self.over.remove(name);
         let Entry { dag, place, line, wake } = *self.entries.remove(name)?;
         self.unread.remove(&place);
         wake.map(|time| self.timers.remove(&(time, name.to_owned())));
@@ -105,10 +92,6 @@ impl Shelf {
 }
 
 impl World {
-    pub(super) fn dag_meta(&self, name: &str) -> Option<&Meta> {
-        self.dag(name).map(|dag| &dag.meta).or_else(|| self.shelf.over.get(name).map(Box::as_ref))
-    }
-
     /// Replaces whatever has its name, and has the rules look at it soon.
     pub(super) fn receive(&mut self, dag: Dag) {
         self.shelf.take(&dag.meta.name);
@@ -138,7 +121,6 @@ impl World {
     pub fn remember(&mut self, decision: &Decision, now: Time) -> Option<Time> {
         for Rest { name, line, wake } in &decision.resting {
             match self.dags.get(name).is_some_and(may_rest).then(|| self.dags.remove(name)).flatten() {
-                Some(dag) if is_over(&dag) => _ = self.shelf.over.insert(name.clone(), Box::new(dag.meta)),
                 Some(dag) => self.shelf.put(dag, line.clone(), *wake),
                 None => {}
             }

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use super::{Action, Exit, Pod, PodState, Rules, Why};
+use super::{Action, Call, Exit, Pod, PodState, Rules, Why};
 use crate::{
     api::{DagPhase, SessionPhase, TezSessionSpec, Time, Workers},
     pods,
@@ -43,6 +43,12 @@ impl Rules<'_> {
             if pod.is_live() && pod.application_id == master.application_id && snapshot.workers.contains(&pod.meta.name)
             {
                 continue;
+            }
+            if let PodState::Ended { exit: Exit::Failed { cause }, .. } = &pod.state
+                && !pod.went_with_node
+                && snapshot.lost_workers.contains(&pod.meta.name)
+            {
+                self.call(Call::ReportFailure { pod: pod.meta.name.clone(), cause: cause.clone() });
             }
             let (trouble, over) = self.absent_worker(pod, start_timeout);
             let is_surplus = missing == 0 && pod.scheduled.is_none() && !std::mem::take(&mut spares_one);

@@ -46,6 +46,8 @@ pub struct Link {
     pub snapshot: Option<Snapshot>,
     /// Since when it has been down, and why.
     pub down: Option<(Time, String)>,
+    /// Whether it is down because the master's certificate is not from this operator's authority.
+    pub has_other_authority: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -61,6 +63,17 @@ impl World {
 
     pub fn dag(&self, name: &str) -> Option<&Dag> {
         self.dags.get(name).or_else(|| self.shelf.get(name))
+    }
+
+    /// Whether the next decision may have to compile or evaluate enough of a user's spec to hold up a thread.
+    pub fn is_costly(&self) -> bool {
+        const MANY: usize = 100;
+        self.dags.values().filter(|dag| !dag.has_result()).filter_map(|dag| dag.spec.as_ref().ok()).any(|spec| {
+            let vertices = spec.graph.iter().flat_map(|graph| &graph.vertices);
+            let paths: usize = vertices.flat_map(|vertex| &vertex.sources).map(|source| source.paths.len()).sum();
+            let parts = spec.graph.as_ref().map_or(0, |graph| graph.vertices.len() + graph.edges.len());
+            spec.has_expressions() || paths + parts + spec.prepare.len() + spec.files.len() > MANY
+        })
     }
 
     pub fn master(&self) -> Option<&Pod> {

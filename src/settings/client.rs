@@ -68,7 +68,7 @@ pub fn for_driver(
     DriverConfig {
         session: Some(session),
         token_file: if has_tokens { format!("{TOKENS_FOLDER}/tokens") } else { String::new() },
-        client_class_path: gateway.map(|_| "/opt/tez-operator/client/*".to_owned()).unwrap_or_default(),
+        client_class_path: gateway.map(|_| super::CLIENT_JARS.to_owned()).unwrap_or_default(),
         ..config
     }
 }

@@ -23,6 +23,7 @@ pub const MASTER_CLASS: &str = "io.tezoperator.master.Main";
 /// The runtime's TaskPort prints it, with a vertex's name, as each task begins.
 pub const NEXT_TASK: &str = "tez-operator: a task of vertex ";
 pub const DRIVER_CLASS: &str = "io.tezoperator.driver.DriverMain";
+pub const CLIENT_JARS: &str = "/opt/tez-operator/client/*";
 pub const TOKENS_FOLDER: &str = "/etc/tez-operator/tokens";
 pub const SITE_FOLDER: &str = "/etc/tez-operator/site";
 pub const SECRETS_FOLDER: &str = "/etc/tez-operator/secrets";
@@ -50,7 +51,7 @@ const OWNED: [(&str, &str); 14] = [
     ("tez.am.node-blacklisting.enabled", "false"),
 ];
 
-const DEFAULTS: [(&str, &str); 15] = [
+const DEFAULTS: [(&str, &str); 14] = [
     ("tez.am.shuffle.auxiliary-service.id", "tez_shuffle"),
     ("tez.history.logging.service.class", "org.apache.tez.dag.history.logging.impl.DevNullHistoryLoggingService"),
     ("fs.file.impl", "io.tezoperator.task.PosixLocalFileSystem"),
@@ -64,8 +65,6 @@ const DEFAULTS: [(&str, &str); 15] = [
     ("tez.task.get-task.sleep.interval-ms.max", "50"),
     ("tez.task.am.heartbeat.interval-ms.max", "50"),
     ("tez.am.sleep.time.before.exit.millis", "0"),
-    // The sort buffer is sorted block by block, and a small block stays in the processor's cache.
-    ("tez.runtime.pipelined.sorter.min-block.size.in.mb", "4"),
     ("tez.task.launch.cmd-opts", ""),
     ("tez.task.launch.cluster-default.cmd-opts", ""),
     // A pod that has gone answers nothing, and Tez would wait three minutes for it.

@@ -7,28 +7,23 @@ use std::{
 
 use tez_operator::{
     api::{TezDagSpec, TezSessionSpec, Time},
-    rules::{Change, Dag, Kind, Meta, Object, Pod, Session},
+    rules::{Dag, Kind, Meta, Object, Pod, Session},
 };
 
 #[derive(Default)]
 pub struct Api {
     pub version: u64,
-    pub session: Option<Session>,
+    pub sessions: BTreeMap<String, Session>,
     pub dags: BTreeMap<String, Dag>,
     pub pods: BTreeMap<String, Pod>,
-    /// By `Kind`.
-    pub watches: [VecDeque<Change>; 3],
+    /// By `Kind`: each name with its new state, or None once it has gone.
+    pub watches: [VecDeque<(String, Option<Object>)>; 3],
 }
 
 impl Api {
     pub fn meta(&self, name: &str, now: Time) -> Meta {
-        Meta {
-            name: name.into(),
-            uid: format!("{name}.{}", self.version),
-            generation: 1,
-            created: now,
-            ..Default::default()
-        }
+        let uid = format!("{name}.{}", self.version);
+        Meta { name: name.into(), uid, generation: 1, created: now, ..Default::default() }
     }
 
     pub fn put(&mut self, mut object: Object) -> Object {
@@ -36,7 +31,7 @@ impl Api {
         let kind = match &mut object {
             Object::Session(session) => {
                 session.meta.version = self.version;
-                self.session = Some(session.clone());
+                self.sessions.insert(session.meta.name.clone(), session.clone());
                 Kind::Session
             }
             Object::Dag(dag) => {
@@ -50,7 +45,7 @@ impl Api {
                 Kind::Pod
             }
         };
-        self.watches[kind as usize].push_back(Change::Put(object.clone()));
+        self.watches[kind as usize].push_back((object.meta().name.clone(), Some(object.clone())));
         if let Object::Dag(dag) = &object
             && dag.meta.deleted.is_some()
             && !dag.stamp.held
@@ -60,33 +55,39 @@ impl Api {
         object
     }
 
+    /// There is no garbage collector, so the operator must remove what a deleted object has owned.
     pub fn remove(&mut self, kind: Kind, name: &str) {
-        let meta = match kind {
-            Kind::Session => self.session.take().map(|session| session.meta),
-            Kind::Dag => self.dags.remove(name).map(|dag| dag.meta),
-            Kind::Pod => self.pods.remove(name).map(|pod| pod.meta),
-        };
+        match kind {
+            Kind::Session => drop(self.sessions.remove(name)),
+            Kind::Dag => drop(self.dags.remove(name)),
+            Kind::Pod => drop(self.pods.remove(name)),
+        }
         self.version += 1;
-        self.watches[kind as usize].extend(meta.map(|meta| Change::Gone { kind, name: meta.name, uid: meta.uid }));
+        self.watches[kind as usize].push_back((name.into(), None));
     }
 
-    pub fn create_session(&mut self, spec: Arc<TezSessionSpec>, now: Time) {
-        if self.session.is_none() {
-            self.put(Object::Session(Session::new(self.meta("s", now), Ok(spec))));
+    /// Has each watch begin with a list, as for an operator that has just started.
+    pub fn list(&mut self) {
+        let listed = |objects: Vec<Object>| objects.into_iter().map(|it| (it.meta().name.clone(), Some(it))).collect();
+        self.watches = [
+            listed(self.sessions.values().cloned().map(Object::Session).collect()),
+            listed(self.dags.values().cloned().map(Object::Dag).collect()),
+            listed(self.pods.values().cloned().map(Object::Pod).collect()),
+        ];
+    }
+
+    pub fn create_session(&mut self, name: &str, spec: TezSessionSpec, now: Time) {
+        if !self.sessions.contains_key(name) {
+            self.put(Object::Session(Session::new(self.meta(name, now), Ok(Arc::new(spec)))));
         }
     }
 
-    pub fn edit_session(&mut self, edit: impl FnOnce(&mut TezSessionSpec)) {
-        if let Some(mut session) = self.session.clone() {
+    pub fn edit_session(&mut self, name: &str, edit: impl FnOnce(&mut TezSessionSpec)) {
+        if let Some(mut session) = self.sessions.get(name).cloned() {
             edit(Arc::make_mut(session.written.as_mut().unwrap()));
             session.meta.generation += 1;
             self.put(Object::Session(session));
         }
-    }
-
-    /// With no garbage collector, so that the operator must remove the pods.
-    pub fn delete_session(&mut self) {
-        self.remove(Kind::Session, "s");
     }
 
     pub fn create_dag(&mut self, name: &str, spec: TezDagSpec, now: Time) {
@@ -95,20 +96,25 @@ impl Api {
         }
     }
 
-    pub fn edit_dag(&mut self, name: &str, edit: impl FnOnce(&mut TezDagSpec)) {
+    /// For a change of metadata or status.
+    pub fn patch_dag(&mut self, name: &str, patch: impl FnOnce(&mut Dag)) {
         if let Some(mut dag) = self.dags.get(name).cloned() {
-            let spec = Arc::make_mut(dag.spec.as_mut().unwrap());
-            edit(spec);
-            (dag.work, dag.meta.generation) = (spec.work_fingerprint(), dag.meta.generation + 1);
+            patch(&mut dag);
             self.put(Object::Dag(dag));
         }
     }
 
+    pub fn edit_dag(&mut self, name: &str, edit: impl FnOnce(&mut TezDagSpec)) {
+        self.patch_dag(name, |dag| {
+            let spec = Arc::make_mut(dag.spec.as_mut().unwrap());
+            edit(spec);
+            dag.work = spec.work_fingerprint();
+            dag.meta.generation += 1;
+        });
+    }
+
     pub fn delete_dag(&mut self, name: &str, now: Time) {
-        if let Some(mut dag) = self.dags.get(name).cloned() {
-            dag.meta.deleted.get_or_insert(now);
-            self.put(Object::Dag(dag));
-        }
+        self.patch_dag(name, |dag| _ = dag.meta.deleted.get_or_insert(now));
     }
 
     pub fn edit_pod(&mut self, name: &str, edit: impl FnOnce(&mut Pod)) -> Option<Object> {

@@ -1,20 +1,30 @@
 //! Drives the real rules through random applies, edits, deletes, crashes, stale reads and lost replies, and checks
 //! the promises of docs/guarantees.md. Replay a failure, with a trace, by `SEED=n cargo test --test simulation`.
+//!
+//! Two of three histories have one session with independent DAGs. The third has a pipeline of graphs and drivers on two
+//! sessions, and every fourth of those is in a queue that cannot hold both sessions at full size.
 
 mod api;
 mod master;
 mod operator;
 mod promises;
-
-use std::sync::Arc;
+mod router;
 
 use api::Api;
 use jiff::SignedDuration;
 use master::Machines;
-use operator::{Bug, Operator};
-use rand::{RngExt, SeedableRng, rngs::StdRng};
+use operator::Bug;
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{from_value, json};
-use tez_operator::api::{Span, TezDagSpec, TezSessionSpec, Time};
+use tez_operator::{
+    api::{Span, TezDagSpec, TezSessionSpec, Time},
+    pods,
+    queues::{Amount, Queue},
+    rules::{Call, Kind, LOBBY, Meta},
+};
+
+const SESSIONS: [&str; 2] = ["s", "t"];
+const DAGS: [&str; 3] = ["d0", "d1", "d2"];
 
 /// What went wrong, if anything.
 type Check = Result<(), String>;
@@ -24,8 +34,17 @@ struct Simulation {
     now: Time,
     api: Api,
     machines: Machines,
-    operator: Operator,
+    router: router::Router,
+    /// Calls that are still on their way, each with its master.
+    delayed: Vec<(String, Call)>,
     history: promises::History,
+    bug: Option<Bug>,
+    /// The sessions of this history, and with them the lobby if it has drivers.
+    sessions: &'static [&'static str],
+    units: &'static [&'static str],
+    queue: Option<Queue>,
+    /// Of a master and of a worker.
+    sizes: (Amount, Amount),
     /// Whether things go wrong.
     stormy: bool,
     trace: bool,
@@ -50,34 +69,49 @@ impl Simulation {
         Span::try_from(choices[self.random.random_range(0..3)].to_owned()).ok()
     }
 
+    fn is_pipeline(&self) -> bool {
+        self.sessions.len() > 1
+    }
+
     fn user(&mut self) {
-        let name = format!("d{}", self.random.random_range(0..3));
-        let choice = self.random.random_range(0..16);
-        self.note(format_args!("user: choice {choice}, on {name}"));
+        let (name, session) =
+            (*DAGS.choose(&mut self.random).unwrap(), *self.sessions.choose(&mut self.random).unwrap());
+        let choice = self.random.random_range(0..if self.is_pipeline() { 32 } else { 17 });
+        self.note(format_args!("user: choice {choice}, on {name} or {session}"));
         match choice {
-            0..5 => {
-                let graph = json!({"vertices": [{"name": "V", "parallelism": 1, "processor": {"class": "P"}}]});
-                let mut spec: TezDagSpec = from_value(json!({"sessionRef": {"name": "s"}, "graph": graph})).unwrap();
-                (spec.retries, spec.deadline) =
-                    (Some(self.random.random_range(0..3)), self.span(["10s", "2m", "never"]));
-                self.api.create_dag(&name, spec, self.now);
-            }
-            5 | 6 => self.api.edit_dag(&name, |spec| (spec.revision, spec.cancel) = (Some(spec.revision() + 1), None)),
-            7 => self.api.edit_dag(&name, |spec| spec.files.push(format!("/{}.jar", spec.files.len()))),
-            8 => self.api.edit_dag(&name, |spec| spec.cancel = Some(true)),
-            9 => self.api.edit_dag(&name, |spec| spec.revision = Some(spec.revision() - 1)),
-            10 => self.api.delete_dag(&name, self.now),
-            11 => self.api.edit_session(|spec| spec.prewarm = Some(spec.prewarm.unwrap_or(0) + 1)),
-            12 => self.api.edit_session(|spec| spec.suspend = Some(!spec.is_suspended())),
-            13 => self.api.delete_session(),
-            _ => self.create_session(),
+            0..5 => self.create_dag(name, session),
+            5 | 6 => self.api.edit_dag(name, |spec| (spec.revision, spec.cancel) = (Some(spec.revision() + 1), None)),
+            7 => self.api.edit_dag(name, |spec| spec.files.push(format!("/{}.jar", spec.files.len()))),
+            8 => self.api.edit_dag(name, |spec| spec.cancel = Some(true)),
+            9 => self.api.edit_dag(name, |spec| spec.revision = Some(spec.revision() - 1)),
+            10 => self.api.delete_dag(name, self.now),
+            11 => self.api.edit_session(session, |spec| spec.prewarm = Some(spec.prewarm.unwrap_or(0) + 1)),
+            12 => self.api.edit_session(session, |spec| spec.suspend = Some(!spec.is_suspended())),
+            13 => self.api.remove(Kind::Session, session),
+            14 | 15 => self.create_session(session),
+            _ => self.api.patch_dag(name, |dag| dag.rerun = dag.status.finish_time.or(dag.rerun)),
         }
     }
 
-    fn create_session(&mut self) {
+    fn create_dag(&mut self, name: &str, session: &str) {
+        let mut spec = json!({"sessionRef": {"name": session}});
+        if self.is_pipeline() && self.chance(40) {
+            spec["driver"] = json!({"mainClass": "D"});
+        } else {
+            spec["graph"] = json!({"vertices": [{"name": "V", "parallelism": 1, "processor": {"class": "P"}}]});
+        }
+        if self.is_pipeline() && name != DAGS[0] {
+            let before = DAGS[DAGS.iter().position(|it| *it == name).unwrap() - 1];
+            spec["dependsOn"] = json!([{"name": before, "anyRevision": true}]);
+        }
+        let (retries, deadline) = (Some(self.random.random_range(0..3)), self.span(["10s", "2m", "never"]));
+        self.api.create_dag(name, TezDagSpec { retries, deadline, ..from_value(spec).unwrap() }, self.now);
+    }
+
+    fn create_session(&mut self, name: &str) {
         let recovery = self.chance(40).then(|| from_value(json!({"directory": "/log"})).unwrap());
-        let spec = TezSessionSpec { idle_timeout: self.span(["2s", "30s", "never"]), recovery, ..Default::default() };
-        self.api.create_session(Arc::new(spec), self.now);
+        let (idle_timeout, queue) = (self.span(["2s", "30s", "never"]), self.queue.as_ref().map(|_| "q".into()));
+        self.api.create_session(name, TezSessionSpec { idle_timeout, recovery, queue, ..Default::default() }, self.now);
     }
 
     fn step(&mut self) -> Check {
@@ -86,22 +120,27 @@ impl Simulation {
         match self.random.random_range(0..20) {
             0 if self.stormy => self.user(),
             1..8 => self.run_machines()?,
-            8..13 => self.deliver_news(),
-            _ => self.run_operator()?,
+            8..13 => {
+                self.route(self.stormy);
+                self.deliver_snapshots();
+            }
+            _ => (0..self.units.len()).try_for_each(|_| self.run_operator())?,
         }
         Ok(())
     }
 
     /// With no more faults, runs until the operator has had nothing to do for a good while.
     fn settle(&mut self) -> Check {
-        let mut quiet_since = self.now;
+        let (mut quiet_since, mut quiet_steps) = (self.now, 0);
         for _ in 0..20_000 {
             let version = self.api.version;
             self.step()?;
+            let has_driver = self.api.pods.values().any(|pod| pod.driver.is_some());
             let is_busy = self.api.dags.values().any(|dag| !dag.status.is_finished()) || self.machines.is_running();
-            if self.api.version != version || is_busy {
-                quiet_since = self.now;
-            } else if self.now > quiet_since.plus(SignedDuration::from_secs(90)) {
+            quiet_steps += 1;
+            if self.api.version != version || is_busy || has_driver {
+                (quiet_since, quiet_steps) = (self.now, 0);
+            } else if quiet_steps > 50 && self.now > quiet_since.plus(SignedDuration::from_secs(90)) {
                 return Ok(());
             }
         }
@@ -109,53 +148,86 @@ impl Simulation {
     }
 }
 
-/// Returns how many runs began.
-fn simulate(seed: u64, bug: Option<Bug>, trace: bool) -> Result<usize, String> {
+/// Room for two masters and one worker, or for a driver and the session that it might open.
+fn small_queue() -> Queue {
+    let spec = from_value(json!({"limit": {"cpu": 10, "memory": "5Gi"}, "namespaceSelector": {}})).unwrap();
+    Queue { meta: Meta { name: "q".into(), ..Default::default() }, spec: Ok(spec), status: Default::default() }
+}
+
+fn simulate(seed: u64, bug: Option<Bug>, trace: bool) -> Result<promises::History, String> {
+    let is_pipeline = seed.is_multiple_of(3);
     let mut it = Simulation {
         random: StdRng::seed_from_u64(seed),
         now: Time::from_millis(0),
         api: Api::default(),
         machines: Machines::default(),
-        operator: Operator::new(bug),
+        router: Default::default(),
+        delayed: Vec::new(),
         history: promises::History::default(),
+        bug,
+        sessions: if is_pipeline { &SESSIONS } else { &["s"] },
+        units: if is_pipeline { &["s", "t", LOBBY] } else { &["s"] },
+        queue: seed.is_multiple_of(12).then(small_queue),
+        sizes: pods::sizes(&Default::default()),
         stormy: true,
         trace,
     };
-    it.create_session();
+    it.restart_operator();
+    let complete = |it: &mut Simulation| {
+        for session in it.sessions {
+            it.create_session(session);
+            it.api.edit_session(session, |spec| spec.suspend = None);
+        }
+        for (dag, session) in DAGS.iter().zip(SESSIONS.iter().cycle()).filter(|_| is_pipeline) {
+            it.create_dag(dag, session);
+        }
+    };
+    complete(&mut it);
     (0..600).try_for_each(|_| it.step())?;
+
     it.stormy = false;
-    it.create_session();
-    it.api.edit_session(|spec| spec.suspend = None);
-    it.settle()?;
-    it.api.delete_session();
-    ["d0", "d1", "d2"].iter().for_each(|name| it.api.delete_dag(name, it.now));
-    it.settle()?;
-    if it.api.pods.is_empty() && it.api.dags.is_empty() {
-        Ok(it.history.runs.len())
-    } else {
-        Err("something has leaked".into())
+    while it.api.dags.values().any(|dag| dag.meta.deleted.is_some()) {
+        it.step()?;
     }
+    complete(&mut it);
+    it.settle()?;
+    it.check_skips()?;
+    for session in it.sessions {
+        it.api.remove(Kind::Session, session);
+    }
+    for dag in DAGS {
+        it.api.delete_dag(dag, it.now);
+    }
+    it.settle()?;
+    if it.api.pods.is_empty() && it.api.dags.is_empty() { Ok(it.history) } else { Err("something has leaked".into()) }
 }
 
 #[test]
 fn the_promises_hold() {
     let replay = std::env::var("SEED").ok().map(|seed| seed.parse::<u64>().unwrap());
-    let seeds = replay.map_or(0..2000, |seed| seed..seed + 1);
-    let runs: usize = seeds
-        .map(|seed| simulate(seed, None, replay.is_some()).unwrap_or_else(|fault| panic!("SEED={seed}: {fault}")))
-        .sum();
-    assert!(replay.is_some() || runs > 4000, "only {runs} runs began, so little was tested");
+    let (mut runs, mut drivers, mut resumed) = (0, 0, 0);
+    for seed in replay.map_or(0..2000, |seed| seed..seed + 1) {
+        let history = simulate(seed, None, replay.is_some()).unwrap_or_else(|fault| panic!("SEED={seed}: {fault}"));
+        runs += history.runs.len();
+        drivers += history.delivered.len();
+        resumed += history.resumed;
+    }
+    let is_thorough = runs > 4000 && drivers > 200 && resumed > 200;
+    assert!(replay.is_some() || is_thorough, "only {runs} runs, {drivers} drivers and {resumed} resumed steps");
 }
 
 #[test]
 fn planted_bugs_are_caught() {
+    // Each comes with the step between the seeds whose histories can show it.
     let bugs = [
-        (Bug::SubmitBeforeIntent, "ran more often than"),
-        (Bug::AcknowledgeBeforeResult, "was lost"),
-        (Bug::ForgetWorkers, "still runs"),
+        (Bug::SubmitBeforeIntent, 1, "ran more often than"),
+        (Bug::AcknowledgeBeforeResult, 1, "was lost"),
+        (Bug::ForgetWorkers, 1, "still runs"),
+        (Bug::StartStepsUnconfirmed, 3, "one reads what the other writes"),
+        (Bug::IgnoreAwards, 12, "over its limit"),
     ];
-    for (bug, symptom) in bugs {
-        let caught = (0..3000).any(|seed| simulate(seed, Some(bug), false).is_err_and(|fault| fault.contains(symptom)));
-        assert!(caught, "{bug:?} went unnoticed");
+    for (bug, step, symptom) in bugs {
+        let mut outcomes = (0..3000).map(|n| simulate(n * step, Some(bug), false));
+        assert!(outcomes.any(|outcome| outcome.is_err_and(|fault| fault.contains(symptom))), "{bug:?} went unnoticed");
     }
 }

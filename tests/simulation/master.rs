@@ -1,9 +1,9 @@
-//! The kubelet, and masters and workers that behave as the runtime's Ledger and the agent do.
+//! The kubelet, and masters, workers and drivers that behave as the runtime and the agent do.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use tez_operator::{
-    api::Time,
+    api::{DriverResult, Time},
     proto::{Demand, MasterState, Outcome, Run, Snapshot},
     rules::{Call, Exit, Kind, Pod, PodState},
 };
@@ -16,6 +16,9 @@ pub struct Machines {
     pub masters: BTreeMap<String, Master>,
     /// Each running worker's master, and the run whose task it has.
     pub workers: BTreeMap<String, (String, Option<String>)>,
+    /// The key in the Secret of each driver's pod that has one, and of each that runs.
+    pub secrets: BTreeMap<String, String>,
+    pub drivers: BTreeMap<String, String>,
 }
 
 #[derive(Default)]
@@ -24,7 +27,11 @@ pub struct Master {
     pub current: Option<String>,
     pub results: BTreeMap<String, Outcome>,
     seen: BTreeSet<String>,
+    begun: BTreeSet<String>,
     killed: bool,
+    /// Whether Tez has taken the kill before it began to commit.
+    doomed: bool,
+    worker_limit: Option<u32>,
     stop: Option<String>,
     idle_since: Time,
     /// A replacement that has not been given its DAG yet.
@@ -39,7 +46,7 @@ impl Machines {
     /// The keys of which anything runs.
     pub fn running(&self) -> impl Iterator<Item = &String> {
         let tasks = self.workers.values().filter_map(|(_, task)| task.as_ref());
-        self.masters.values().filter_map(|master| master.current.as_ref()).chain(tasks)
+        self.masters.values().filter_map(|master| master.current.as_ref()).chain(tasks).chain(self.drivers.values())
     }
 }
 
@@ -63,12 +70,19 @@ impl Simulation {
             state: state.into(),
             idle_since_millis: master.current.is_none().then(|| master.idle_since.0.as_millisecond()),
             runs: runs
-                .map(|(key, outcome)| Run { key: key.clone(), outcome: outcome.into(), ..Default::default() })
+                .map(|(key, outcome)| Run {
+                    key: key.clone(),
+                    outcome: outcome.into(),
+                    dag_id: if master.begun.contains(key) { "dag".into() } else { String::new() },
+                    cannot_succeed: master.doomed && outcome == Outcome::None,
+                    ..Default::default()
+                })
                 .collect(),
             demand: Vec::from_iter(
                 (master.current.is_some() && workers.is_empty()).then_some(Demand { memory_mb: 1024, count: 1 }),
             ),
             workers,
+            worker_limit: master.worker_limit,
             ..Default::default()
         })
     }
@@ -90,7 +104,9 @@ impl Simulation {
                     self.check_acknowledged(&key, outcome)?;
                 }
             }
+            Call::LimitWorkers(most) if self.queue.is_some() => master.worker_limit = most,
             Call::LimitWorkers(_) => return Err("a session with no queue was asked for workers back".into()),
+            Call::ReportFailure { .. } => return Err("a worker was blamed that the master had not asked about".into()),
             Call::StopIfIdle(reason) => _ = master.current.is_none().then(|| master.stop.get_or_insert(reason.into())),
             Call::Submit(request)
                 if master.current.is_some() || master.stop.is_some() || master.seen.contains(&request.key) => {}
@@ -101,11 +117,19 @@ impl Simulation {
                     .insert(request.key, if request.resume { Outcome::Refused } else { Outcome::NeedsNewMaster });
                 master.stop = Some("ClassesChanged".into());
             }
+            // The recovery log says that an earlier master has brought it to its end.
+            Call::Submit(request) if self.history.outcomes.get(&request.key) == Some(&Outcome::Succeeded) => {
+                master.seen.insert(request.key.clone());
+                master.results.insert(request.key, Outcome::Succeeded);
+                master.awaits_resume = false;
+            }
             Call::Submit(request) => {
                 self.check_begin(&request.key, request.resume)?;
                 let master = self.machines.masters.get_mut(uid).unwrap();
                 master.seen.insert(request.key.clone());
-                (master.current, master.killed, master.awaits_resume) = (Some(request.key), false, false);
+                master.begun.insert(request.key.clone());
+                master.current = Some(request.key);
+                (master.killed, master.doomed, master.awaits_resume) = (false, false, false);
             }
         }
         Ok(())
@@ -126,6 +150,8 @@ impl Simulation {
                 _ if self.fault(1) && self.chance(30) => {
                     _ = self.api.edit_pod(&pod.meta.name, |pod| pod.meta.deleted = Some(self.now))
                 }
+                PodState::Waiting(_) if pod.driver.is_some() => self.start_driver(&pod)?,
+                PodState::Running { .. } if pod.driver.is_some() => self.run_driver(&pod),
                 PodState::Waiting(_) => self.start(&pod),
                 PodState::Running { .. } if pod.launch.is_some() => self.run_master(&pod),
                 PodState::Running { .. } => self.run_worker(&pod),
@@ -148,10 +174,36 @@ impl Simulation {
         self.api.edit_pod(&pod.meta.name, |pod| pod.state = PodState::Running { address: [127, 0, 0, 1].into() });
     }
 
+    fn start_driver(&mut self, pod: &Pod) -> Check {
+        let Some(key) = self.machines.secrets.get(&pod.meta.uid).cloned() else { return Ok(()) };
+        self.check_begin(&key, false)?;
+        self.machines.drivers.insert(pod.meta.uid.clone(), key);
+        self.api.edit_pod(&pod.meta.name, |pod| pod.state = PodState::Running { address: [127, 0, 0, 1].into() });
+        Ok(())
+    }
+
+    /// Its result reaches the gateway unless that is away.
+    fn run_driver(&mut self, pod: &Pod) {
+        if !self.chance(25) {
+            return;
+        }
+        let (key, fails) = (self.machines.drivers[&pod.meta.uid].clone(), self.fault(30));
+        let result = DriverResult { reason: if fails { "DriverFailed" } else { "" }.into(), ..Default::default() };
+        self.history.outcomes.insert(key.clone(), if fails { Outcome::Failed } else { Outcome::Succeeded });
+        if !self.fault(30) {
+            self.api.patch_dag(&pod.driver.as_ref().unwrap().dag, |dag| {
+                dag.status.submission.as_mut().filter(|it| it.key == key).unwrap().result = Some(result.clone());
+            });
+            self.history.delivered.insert(key);
+        }
+        self.end(pod, Exit::InOrder { reason: serde_json::to_string(&result).unwrap() });
+    }
+
     fn end(&mut self, pod: &Pod, exit: Exit) {
         self.note(format_args!("{} ends: {exit:?}", pod.meta.uid));
         self.machines.masters.remove(&pod.meta.uid);
         self.machines.workers.remove(&pod.meta.uid);
+        self.machines.drivers.remove(&pod.meta.uid);
         if !matches!(pod.state, PodState::Ended { .. }) {
             self.api.edit_pod(&pod.meta.name, |pod| pod.state = PodState::Ended { at: self.now, exit });
         }
@@ -162,6 +214,9 @@ impl Simulation {
         let notices = self.chance(20);
         let (uid, task) = self.machines.workers.get_mut(&pod.meta.uid).unwrap();
         match self.machines.masters.get(uid) {
+            Some(master) if master.worker_limit == Some(0) => {
+                self.end(pod, Exit::InOrder { reason: "sent away".into() })
+            }
             Some(master) if !master.frozen => task.clone_from(&master.current),
             _ if notices => self.end(pod, Exit::Failed { cause: "lost the master".into() }),
             _ => {}
@@ -171,15 +226,17 @@ impl Simulation {
     fn run_master(&mut self, pod: &Pod) {
         let (freezes, thaws, finishes, fails) =
             (self.fault(1), !self.stormy || self.chance(2), self.chance(25), self.fault(30));
-        let (uid, Machines { masters, workers }) = (&pod.meta.uid, &mut self.machines);
+        let (uid, Machines { masters, workers, .. }) = (&pod.meta.uid, &mut self.machines);
         let master = masters.get_mut(uid).unwrap();
         master.frozen = if master.frozen { !thaws } else { freezes };
         if master.frozen {
             return;
         }
         let has_task = workers.values().any(|(to, task)| to == uid && task.is_some());
-        if let Some(key) = master.current.take_if(|_| master.killed || (finishes && has_task)) {
-            let outcome = if finishes && has_task && !fails {
+        if master.killed && !master.doomed && !(finishes && has_task) {
+            master.doomed = true;
+        } else if let Some(key) = master.current.take_if(|_| master.killed || (finishes && has_task)) {
+            let outcome = if finishes && has_task && !fails && !master.doomed {
                 Outcome::Succeeded
             } else if master.killed {
                 Outcome::Killed

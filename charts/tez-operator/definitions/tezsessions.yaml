@@ -436,6 +436,11 @@ spec:
                 description: When the master of `applicationId` ended, or was given up.
                 format: date-time
                 type: string
+              failedAttempt:
+                description: >-
+                  A digest that names the one attempt of a DAG that fails because the last master
+                  did not start.
+                type: string
               failures:
                 description: How many masters in a row have failed. Each makes the next wait longer.
                 format: int32

@@ -14,6 +14,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.apache.hadoop.conf.Configuration;
@@ -25,10 +27,12 @@ import org.apache.hadoop.conf.Configuration;
 public final class DriverMain {
   /** Half of the pod's grace period. */
   private static final long TIME_TO_EXIT_SECONDS = 5;
+  private static final long DELIVERY_PAUSE_MILLIS = 2_000;
 
   private final DriverConfig config;
   private final Path scratch;
   private final Report report = new Report();
+  private final Object starting = new Object();
   private volatile DriverSettings settings;
   private volatile LogArchive archive;
   private volatile Process program;
@@ -95,7 +99,7 @@ public final class DriverMain {
       report.fail("PrepareFailed", e.getMessage());
       return;
     }
-    synchronized (this) {
+    synchronized (starting) {
       if (stopping) {
         return;
       }
@@ -132,7 +136,7 @@ public final class DriverMain {
   }
 
   private void stop(String reason, String message) {
-    synchronized (this) {
+    synchronized (starting) {
       stopping = true;
     }
     report.fail(reason, message);
@@ -151,18 +155,47 @@ public final class DriverMain {
   private synchronized void finish() {
     killAll();
     try {
-      report.write(Path.of(config.getSession().getTerminationLog()));
+      leaveReport();
       if (archive != null) {
-        report.keptLogs(archive.close());
-        report.write(Path.of(config.getSession().getTerminationLog()));
+        Optional<LogArchive.Shortfall> shortfall = archive.close();
+        if (shortfall.isPresent()) {
+          report.lostLogs(shortfall.get());
+          leaveReport();
+        }
       }
       if (program != null) {
         settings.deleteStaging();
       }
-    } catch (IOException | RuntimeException e) {
+    } catch (IOException | InterruptedException | RuntimeException e) {
       e.printStackTrace();
     }
     Runtime.getRuntime().halt(report.hasFailed() ? 1 : 0);
+  }
+
+  /**
+   * The report goes to the gateway, which keeps it in the DAG's status. The termination log stands in while no operator
+   * can be reached, but it is short, so the pod stays for as long as it has outputs that only the gateway can take.
+   */
+  private void leaveReport() throws IOException, InterruptedException {
+    boolean fits = report.write(Path.of(config.getSession().getTerminationLog()), config.getTerminationLogBytes());
+    if (config.getSession().getLocal()) {
+      return;
+    }
+    while (!deliver() && !fits) {
+      Thread.sleep(DELIVERY_PAUSE_MILLIS);
+    }
+  }
+
+  /** The client jar knows how to call the gateway. Only a pod has it on its class path. */
+  private boolean deliver() {
+    try {
+      Class.forName("io.tezoperator.client.DriverResults").getMethod("deliver", Map.class, String.class, String.class)
+          .invoke(null, config.getSession().getDefaultsMap(), config.getSession().getApplicationId(), report.whole());
+      return true;
+    } catch (ReflectiveOperationException e) {
+      System.err.println("tez-operator: the result has not reached an operator yet: " + e.getCause());
+      return false;
+    }
   }
 
   private static void killAll() {

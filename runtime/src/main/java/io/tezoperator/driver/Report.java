@@ -15,10 +15,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Properties;
 
-/** How a driver ended, within what Kubernetes keeps of a termination log. The first failure stands. */
+/** How a driver ended. The first failure stands. The operator reads it as the `DriverResult` of its status. */
 final class Report {
-  private static final int LIMIT = 4096;
-  private static final int OUTPUT_LIMIT = 3500;
+  private static final int TAIL_LIMIT = 4096;
+  private static final int OUTPUT_LIMIT = 64 << 10;
   private static final int MESSAGE_LIMIT = 2000;
   private static final int LONGEST_LINE = 64 << 10;
 
@@ -48,11 +48,11 @@ final class Report {
     json.put("logs", folder);
   }
 
-  synchronized void keptLogs(String trouble) {
-    if (trouble != null) {
+  synchronized void lostLogs(LogArchive.Shortfall shortfall) {
+    if (shortfall.isLost()) {
       json.remove("logs");
-      note("tez-operator: " + trouble + "\n", System.err);
     }
+    note("tez-operator: " + shortfall.message() + "\n", System.err);
   }
 
   /** `outputs` is null unless they are captured. */
@@ -125,23 +125,41 @@ final class Report {
     to.print(safe);
     LogArchive.append("driver.log", safe);
     synchronized (this) {
-      tail.append(safe).delete(0, Math.max(0, tail.length() - LIMIT));
+      tail.append(safe).delete(0, Math.max(0, tail.length() - TAIL_LIMIT));
     }
   }
 
-  /** The end of its output gets what room is left. */
-  synchronized void write(Path file) throws IOException {
+  synchronized String whole() {
+    return json.deepCopy().put("log", tail.toString()).toString();
+  }
+
+  /**
+   * Writes what fits this many bytes, for an operator that the whole report does not reach. The end of the program's
+   * output gets what room is left. Returns false if there is no room for the outputs.
+   */
+  synchronized boolean write(Path file, int room) throws IOException {
+    ObjectNode brief = json.deepCopy();
     String log = tail.toString();
-    while (bytes(json.put("log", log)).length > LIMIT) {
+    boolean hasOutputs = true;
+    while (bytes(brief.put("log", log)).length > room) {
+      String message = brief.path("message").asText();
       if (!log.isEmpty()) {
         log = log.substring(Math.min(log.length(), Math.max(100, log.indexOf('\n') + 1)));
-      } else if (json.path("message").asText().length() > 100) {
-        json.put("message", json.path("message").asText().substring(0, json.path("message").asText().length() / 2));
-      } else if (json.remove("logs") == null) {
+      } else if (message.length() > 100) {
+        brief.put("message", message.substring(0, message.length() / 2));
+      } else if (brief.has("logs")) {
+        brief.remove("logs");
+      } else if (brief.has("outputs")) {
+        brief.remove("outputs");
+        brief.put("reason", "OutputLost")
+            .put("message", "it succeeded, but its pod went before an operator had its outputs");
+        hasOutputs = false;
+      } else {
         break;
       }
     }
-    Files.write(file, bytes(json));
+    Files.write(file, bytes(brief));
+    return hasOutputs;
   }
 
   private static byte[] bytes(ObjectNode report) {

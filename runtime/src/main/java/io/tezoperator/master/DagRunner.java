@@ -1,5 +1,6 @@
 package io.tezoperator.master;
 
+import io.tezoperator.common.Diagnostics;
 import io.tezoperator.common.Refusal;
 import io.tezoperator.common.Secrets;
 import io.tezoperator.logs.LogArchive;
@@ -44,7 +45,8 @@ final class DagRunner {
   /** Longer than the operator's own grace period: this is for when the operator is away. */
   private static final long GRACE_SECONDS = 30;
   private static final long KILL_CHECK_MILLIS = 100;
-  private static final int DIAGNOSTICS_LIMIT = 64 * 1024;
+  /** Reports take at most one part in this many of a core. */
+  private static final long REPORTING_SHARE = 50;
 
   record Parts(MasterConfig config, Configuration conf, Ledger ledger, TezMaster tez,
       WorkerPool pool, FileStore store, MasterClassPath classPath, RecoveryLog recovery,
@@ -86,7 +88,10 @@ final class DagRunner {
 
   Ledger.Admission submit(SubmitRequest request, Listener follower) {
     Run.Builder run = Run.newBuilder().setKey(request.getKey());
-    Ledger.Admission admission = ledger.admit((request.hasClient() ? run.setClient(request.getClient()) : run).build());
+    if (request.hasClient()) {
+      run.setClient(request.getClient());
+    }
+    Ledger.Admission admission = ledger.admit(run.build(), request.getResume());
     if (admission == Ledger.Admission.ACCEPTED) {
       Future<?> deadline = !request.hasDeadlineMillis() ? new CompletableFuture<>() : timers.schedule(
           () -> kill(request.getKey(), Outcome.OUTCOME_DEADLINE_EXCEEDED, "it did not end within its deadline"),
@@ -102,7 +107,7 @@ final class DagRunner {
 
   synchronized void kill(String key, Outcome as, String cause) {
     if (ledger.isCurrent(key) && ledger.killedAs() == null) {
-      killCause = "the DAG was killed, since " + cause;
+      killCause = as == Outcome.OUTCOME_FAILED ? cause : "the DAG was killed, since " + cause;
     }
     if (ledger.kill(key, as)) {
       timers.schedule(() -> {
@@ -115,6 +120,20 @@ final class DagRunner {
     }
   }
 
+  /** Fails the current run, for a fault that Tez would go on repeating. */
+  void failForWorkers(String cause) {
+    ledger.currentKey().ifPresent(key -> kill(key, Outcome.OUTCOME_FAILED, cause));
+  }
+
+  /** For a master that has been told to end. Returns false if the current run is about to have a result. */
+  boolean abandon() {
+    if (ledger.currentKey().isEmpty() || !parts.tez().freezeBeforeCommit()) {
+      return false;
+    }
+    ledger.ruleOutSuccess();
+    return true;
+  }
+
   /** Hadoop caches file systems by user, and an earlier DAG's would carry that DAG's settings. */
   private void runAsNewUser(SubmitRequest request, Run.Builder run) {
     UserGroupInformation user = UserGroupInformation.createRemoteUser(parts.config().getUser());
@@ -122,10 +141,13 @@ final class DagRunner {
     parts.trouble().set("");
     String thenStop = user.doAs((PrivilegedAction<String>) () -> run(request, run));
     LOG.info("Run {} ended: {}", request.getKey(), run.getOutcome());
-    String unkept = run.getLogFolder().isEmpty() ? null : parts.archive().close();
-    if (unkept != null) {
-      run.clearLogFolder();
-      parts.trouble().set(unkept);
+    if (!run.getLogFolder().isEmpty()) {
+      parts.archive().close().ifPresent(shortfall -> {
+        parts.trouble().set(shortfall.message());
+        if (shortfall.isLost()) {
+          run.clearLogFolder();
+        }
+      });
     }
     try {
       FileSystem.closeAllForUGI(user);
@@ -133,8 +155,7 @@ final class DagRunner {
     } catch (IOException e) {
       LOG.warn("Could not clean up after run {}", request.getKey(), e);
     }
-    String diagnostics = Secrets.redact(run.getDiagnostics());
-    run.setDiagnostics(diagnostics.substring(0, Math.min(diagnostics.length(), DIAGNOSTICS_LIMIT)));
+    run.setDiagnostics(Diagnostics.abridged(run.getDiagnostics()));
     ledger.finish(withTrouble(run), thenStop);
     listener.ended(run.build());
   }
@@ -162,7 +183,7 @@ final class DagRunner {
       run.setOutcome(Outcome.OUTCOME_FAILED).setReason("CheckFailed").setDiagnostics(StringUtils.stringifyException(e));
       return null;
     }
-    if (ledger.killedAs() != null) {
+    if (!ledger.begin()) {
       run.setOutcome(ledger.killedAs());
       return null;
     }
@@ -171,6 +192,8 @@ final class DagRunner {
       return prepareAndRun(request, submission, plan, run);
     } finally {
       publication.release();
+      // Only a local run's tasks, which are threads, can outlast their DAG.
+      publication = parts.config().getLocal() ? publication : null;
     }
   }
 
@@ -237,12 +260,17 @@ final class DagRunner {
       run.setLogTail(Secrets.redact(parts.pool().lastLines(Reports.lastToFail(dag))));
     }
     if (state != DAGState.SUCCEEDED) {
+      ledger.ruleOutSuccess();
       parts.pool().settle(state != DAGState.FAILED);
     }
     parts.pool().dagEnded(dag.getID().getId());
     parts.recovery().dropAllBut(dag.getID().toString());
     Reports.result(dag, run);
     String cause = state == DAGState.KILLED && ledger.killedAs() != null ? killCause : "";
+    if (state == DAGState.KILLED && ledger.killedAs() == Outcome.OUTCOME_FAILED) {
+      state = DAGState.FAILED;
+      run.setReason("WorkerFailed");
+    }
     Optional<Refusal> unpublished = publish(dag, state, run.getKey());
     if (unpublished.isPresent()) {
       state = DAGState.FAILED;
@@ -286,17 +314,15 @@ final class DagRunner {
     }
   }
 
-  /** In a local run, the threads of a killed DAG's tasks may have written on after it ended. */
+  /** Removes what the last run has not published. Its tasks may have written on after it ended, or was abandoned. */
   void cleanUp() {
-    if (parts.config().getLocal() && publication != null) {
-      publication.release();
-    }
+    Optional.ofNullable(publication).ifPresent(Publication::release);
   }
 
   private DAGState follow(DAG dag, CompletableFuture<DAGState> ending, Run.Builder run)
       throws TezException, InterruptedException, ExecutionException {
     boolean killSent = false;
-    long reported = System.currentTimeMillis();
+    long nextReport = System.currentTimeMillis() + parts.config().getProgressIntervalMillis();
     while (true) {
       try {
         return ending.get(KILL_CHECK_MILLIS, TimeUnit.MILLISECONDS);
@@ -305,10 +331,16 @@ final class DagRunner {
           killSent = true;
           parts.tez().tryKillDAG(dag, killCause);
         }
-        if (System.currentTimeMillis() - reported >= parts.config().getProgressIntervalMillis()) {
-          reported = System.currentTimeMillis();
+        if (killSent && dag.getState() == DAGState.TERMINATING) {
+          ledger.ruleOutSuccess();
+        }
+        long now = System.currentTimeMillis();
+        if (now >= nextReport) {
           Reports.progress(dag, run);
           ledger.progress(withTrouble(run));
+          // A report walks every task, so a large DAG gets fewer of them.
+          long cost = System.currentTimeMillis() - now;
+          nextReport = now + Math.max(parts.config().getProgressIntervalMillis(), cost * REPORTING_SHARE);
         }
       }
     }

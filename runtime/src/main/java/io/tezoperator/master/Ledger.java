@@ -7,6 +7,7 @@ import io.tezoperator.proto.Snapshot;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.LongSupplier;
 
@@ -34,6 +35,8 @@ final class Ledger {
   private boolean started;
   private Run current;
   private Outcome killedAs;
+  private boolean mayHaveRun;
+  private boolean cannotSucceed;
   private String stopReason;
   private long idleSince;
   private boolean clientIsNext = true;
@@ -51,7 +54,8 @@ final class Ledger {
     changed();
   }
 
-  synchronized Admission admit(Run run) {
+  /** A run that `resumes` has been with an earlier master. */
+  synchronized Admission admit(Run run, boolean resumes) {
     if (seen.contains(run.getKey())) {
       return Admission.SEEN;
     }
@@ -63,6 +67,8 @@ final class Ledger {
     clientIsNext = !run.hasClient();
     deferredSince = null;
     killedAs = null;
+    mayHaveRun = resumes;
+    cannotSucceed = false;
     changed();
     return Admission.ACCEPTED;
   }
@@ -99,7 +105,28 @@ final class Ledger {
       return false;
     }
     killedAs = as;
+    if (!mayHaveRun) {
+      ruleOutSuccess();
+    }
     return true;
+  }
+
+  /** Returns whether the current run may go to Tez, which it may not if it was killed before anything of it ran. */
+  synchronized boolean begin() {
+    mayHaveRun |= killedAs == null;
+    return mayHaveRun;
+  }
+
+  /** Tells the operator that it may write the run as killed even if it never hears from this master again. */
+  synchronized void ruleOutSuccess() {
+    if (!cannotSucceed) {
+      cannotSucceed = true;
+      changed();
+    }
+  }
+
+  synchronized Optional<String> currentKey() {
+    return Optional.ofNullable(current).map(Run::getKey);
   }
 
   /** Null unless the current run was told to end. */
@@ -170,7 +197,7 @@ final class Ledger {
   /** Returns whether no run is left, neither ended nor under way. */
   synchronized boolean awaitAcknowledged(long timeoutMillis) throws InterruptedException {
     long start = clock.getAsLong();
-    while (!results.isEmpty() && clock.getAsLong() - start < timeoutMillis) {
+    while ((!results.isEmpty() || current != null) && clock.getAsLong() - start < timeoutMillis) {
       wait(Math.max(1, timeoutMillis - (clock.getAsLong() - start)));
     }
     return results.isEmpty() && current == null;
@@ -179,7 +206,7 @@ final class Ledger {
   synchronized void describe(Snapshot.Builder snapshot) {
     snapshot.setState(state()).addAllRuns(results.values());
     if (current != null) {
-      snapshot.addRuns(current);
+      snapshot.addRuns(current.toBuilder().setCannotSucceed(cannotSucceed));
     } else if (started) {
       snapshot.setIdleSinceMillis(idleSince);
     }

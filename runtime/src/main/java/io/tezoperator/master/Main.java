@@ -15,6 +15,7 @@ import io.tezoperator.seam.InProcessYarn;
 import io.tezoperator.seam.Launcher;
 import io.tezoperator.seam.TaskScripts;
 import io.tezoperator.seam.TokenOnly;
+import io.tezoperator.seam.WorkerLosses;
 import io.tezoperator.seam.WorkerPool;
 import io.tezoperator.seam.WorkerService;
 import io.tezoperator.storage.PathGuard;
@@ -22,12 +23,14 @@ import io.tezoperator.submit.FileStore;
 import io.tezoperator.submit.MasterClassPath;
 import io.tezoperator.submit.Submission;
 import io.tezoperator.submit.TaskDefaults;
+import io.tezoperator.task.SortBlocks;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.io.Text;
@@ -66,6 +69,8 @@ public final class Main {
   private final ClientLaunch launch;
   private RecoveryLog recovery;
   private ClientDesk desk;
+  private MasterService service;
+  private Server server;
   private volatile DagRunner runner;
 
   private Main(MasterConfig config, String[] arguments) throws IOException {
@@ -123,11 +128,13 @@ public final class Main {
     TezClassLoader.setupTezClassLoader();
     if (config.getLocal()) {
       daemon("ParentWatch", this::endWithParent);
+      SortBlocks.choose();
     }
     SecureServer secure = new SecureServer(config, credentials, address);
-    Settings settings = new Settings(config, launch);
+    MasterConfig withSortBlocks = config.toBuilder().putAllDefaults(SortBlocks.DEFAULTS).build();
+    Settings settings = new Settings(withSortBlocks, launch);
     WorkerPool pool = start(settings, secure);
-    Runtime.getRuntime().addShutdownHook(new Thread(this::lastCall));
+    Runtime.getRuntime().addShutdownHook(new Thread(() -> lastCall(pool, settings)));
     ledger.ready();
     desk.open(launch);
     String reason = ledger.awaitStop(config.hasIdleTimeoutMillis() ? config.getIdleTimeoutMillis() : null);
@@ -170,7 +177,8 @@ public final class Main {
         .setShuffleService(shuffle).setShufflePort(Launcher.SHUFFLE_PORT)
         .setMemoryMb(config.getPool().getMemoryMb()).setKeepsLogs(archive != null).build();
     AtomicReference<String> trouble = new AtomicReference<>("");
-    WorkerPool pool = new WorkerPool(config.getPool(), welcome, changes::release, trouble::set);
+    WorkerLosses losses = new WorkerLosses(tez::taskIn);
+    WorkerPool pool = new WorkerPool(config.getPool(), welcome, losses, changes::release, trouble::set);
     FileStore store = new FileStore(home.resolve("files"));
     TaskFile taskSettings =
         store.pin(store.add(TezConstants.TEZ_PB_BINARY_CONF_NAME, new ByteArrayInputStream(settings.forTasks())));
@@ -184,9 +192,9 @@ public final class Main {
     desk = new ClientDesk(config, ledger, runner, attempt, allocator.clientKey(), launch != null
         && launch.isSingleDag());
     tez.serveClientsAt(desk);
-    MasterService service = new MasterService(ledger, runner, allocator, changes, secure, desk);
+    service = new MasterService(ledger, runner, allocator, changes, secure, desk, losses);
     daemon("Publisher", service::publish);
-    Server server = secure.start(config, service, new WorkerService(pool, store));
+    server = secure.start(config, service, new WorkerService(pool, store));
     Files.move(Files.writeString(home.resolve("port.new"), "" + server.getPort()), home.resolve("port"));
 
     tez.broken.thenRun(() -> ledger.stop("TezError"));
@@ -233,11 +241,23 @@ public final class Main {
     halt(1);
   }
 
-  private void lastCall() {
+  /** On SIGTERM. A DAG that is committing gets a moment to end, and of any other the operator hears that it cannot. */
+  private void lastCall(WorkerPool pool, Settings settings) {
     try {
       ledger.stop("Terminated");
-      if (ledger.awaitAcknowledged(LAST_CALL_MILLIS)) {
+      boolean abandoned = runner.abandon();
+      if (!abandoned && ledger.awaitAcknowledged(LAST_CALL_MILLIS)) {
         recovery.delete();
+      }
+      service.signOff();
+      pool.close();
+      server.shutdown().awaitTermination(1, TimeUnit.SECONDS);
+      // With recovery, the next master takes up the work folders.
+      if (abandoned && config.getRecoveryFolder().isEmpty()) {
+        runner.cleanUp();
+      }
+      if (launch != null) {
+        launch.deleteStaging(settings.configuration());
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();

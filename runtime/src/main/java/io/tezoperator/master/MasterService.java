@@ -15,8 +15,10 @@ import io.tezoperator.proto.Snapshot;
 import io.tezoperator.proto.StopRequest;
 import io.tezoperator.proto.SubmitRequest;
 import io.tezoperator.proto.WatchRequest;
+import io.tezoperator.proto.WorkerFailure;
 import io.tezoperator.proto.WorkerLimit;
 import io.tezoperator.seam.Allocator;
+import io.tezoperator.seam.WorkerLosses;
 import java.io.IOException;
 import java.security.GeneralSecurityException;
 import java.util.Map;
@@ -31,11 +33,13 @@ final class MasterService extends MasterGrpc.MasterImplBase {
   private final Semaphore changes;
   private final SecureServer server;
   private final ClientDesk desk;
-  /** Each watcher, with the last snapshot that it was sent. */
+  private final WorkerLosses losses;
+  /** Each watcher, with the last snapshot that it was sent. That holds the version of the protocol that it gets. */
   private final Map<ServerCallStreamObserver<Snapshot>, Snapshot> watchers = new ConcurrentHashMap<>();
 
   MasterService(Ledger ledger, DagRunner runner, Allocator allocator, Semaphore changes, SecureServer server,
-      ClientDesk desk) {
+      ClientDesk desk, WorkerLosses losses) {
+    this.losses = losses;
     this.desk = desk;
     this.server = server;
     this.ledger = ledger;
@@ -49,30 +53,43 @@ final class MasterService extends MasterGrpc.MasterImplBase {
     while (true) {
       changes.acquireUninterruptibly();
       changes.drainPermits();
-      Snapshot.Builder builder = Snapshot.newBuilder().setProtocol(Protocol.PROTOCOL_CURRENT_VALUE);
-      ledger.describe(builder);
-      allocator.describe(builder);
-      Snapshot snapshot = builder.build();
-      watchers.forEach((watcher, last) -> {
-        if (watcher.isReady() && !snapshot.equals(last)) {
-          watcher.onNext(snapshot);
-          watchers.replace(watcher, snapshot);
-        }
-      });
+      send();
     }
+  }
+
+  private synchronized void send() {
+    Snapshot.Builder builder = Snapshot.newBuilder().addAllLostWorkers(losses.unexplained());
+    ledger.describe(builder);
+    allocator.describe(builder);
+    watchers.forEach((watcher, last) -> {
+      Snapshot snapshot = builder.setProtocol(last.getProtocol()).build();
+      if (watcher.isReady() && !snapshot.equals(last)) {
+        watcher.onNext(snapshot);
+        watchers.replace(watcher, snapshot);
+      }
+    });
+  }
+
+  /** Sends every watcher the state as it now is, and ends its stream. */
+  synchronized void signOff() {
+    send();
+    watchers.keySet().forEach(StreamObserver::onCompleted);
+    watchers.clear();
   }
 
   @Override
   public void watch(WatchRequest request, StreamObserver<Snapshot> observer) {
-    if (request.getProtocol() != Protocol.PROTOCOL_CURRENT_VALUE) {
-      observer.onError(Status.UNIMPLEMENTED.withDescription("this master speaks protocol "
-          + Protocol.PROTOCOL_CURRENT_VALUE + ", not " + request.getProtocol()).asException());
+    int version = Math.min(Math.max(request.getOldest(), request.getNewest()), Protocol.PROTOCOL_CURRENT_VALUE);
+    if (version < Math.max(request.getOldest(), Protocol.PROTOCOL_OLDEST_VALUE)) {
+      observer.onError(Status.UNIMPLEMENTED.withDescription("this master speaks only the protocols "
+          + Protocol.PROTOCOL_OLDEST_VALUE + " to " + Protocol.PROTOCOL_CURRENT_VALUE).asException());
       return;
     }
     ServerCallStreamObserver<Snapshot> watcher = (ServerCallStreamObserver<Snapshot>) observer;
     watcher.setOnCancelHandler(() -> watchers.remove(watcher));
     watcher.setOnReadyHandler(changes::release);
-    watchers.put(watcher, Snapshot.getDefaultInstance());
+    // No real snapshot has this state, so the first one is always sent.
+    watchers.put(watcher, Snapshot.newBuilder().setProtocol(version).setStateValue(-1).build());
     changes.release();
   }
 
@@ -116,6 +133,13 @@ final class MasterService extends MasterGrpc.MasterImplBase {
   @Override
   public void limitWorkers(WorkerLimit request, StreamObserver<Done> reply) {
     allocator.limitWorkers(request.hasMost() ? request.getMost() : null);
+    done(reply);
+  }
+
+  @Override
+  public void reportFailure(WorkerFailure request, StreamObserver<Done> reply) {
+    losses.failed(request.getPod(), request.getCause()).ifPresent(runner::failForWorkers);
+    changes.release();
     done(reply);
   }
 

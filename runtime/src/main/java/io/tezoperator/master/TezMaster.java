@@ -4,6 +4,7 @@ import io.tezoperator.seam.TaskPort;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
@@ -19,12 +20,14 @@ import org.apache.tez.dag.api.records.DAGProtos.AMPluginDescriptorProto;
 import org.apache.tez.dag.app.ClientPort;
 import org.apache.tez.dag.app.DAGAppMaster;
 import org.apache.tez.dag.app.TezDagVersionInfo;
+import org.apache.tez.dag.app.dag.DAG;
 import org.apache.tez.dag.app.dag.DAGState;
 import org.apache.tez.dag.app.dag.event.DAGAppMasterEvent;
 import org.apache.tez.dag.app.dag.event.DAGAppMasterEventDAGFinished;
 import org.apache.tez.dag.app.rm.container.AMContainer;
 import org.apache.tez.dag.app.rm.container.AMContainerEvent;
 import org.apache.tez.dag.app.rm.container.AMContainerState;
+import org.apache.tez.dag.records.TezTaskAttemptID;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -37,6 +40,8 @@ final class TezMaster extends DAGAppMaster {
   final CompletableFuture<String> broken = new CompletableFuture<>();
   final Credentials credentials;
   private final boolean local;
+  private final Object dispatching = new Object();
+  private boolean frozen;
   private ClientDesk desk;
   private volatile CompletableFuture<DAGState> ending = new CompletableFuture<>();
 
@@ -77,6 +82,34 @@ final class TezMaster extends DAGAppMaster {
   boolean isIdle(ContainerId id) {
     AMContainer container = getContext().getAllContainers().get(id);
     return container != null && container.getState() == AMContainerState.IDLE;
+  }
+
+  /** The task that a container is running, in words. */
+  Optional<String> taskIn(ContainerId id) {
+    AMContainer container = getContext().getAllContainers().get(id);
+    TezTaskAttemptID attempt = container == null ? null : container.getCurrentTaskAttempt();
+    DAG dag = getContext().getCurrentDAG();
+    if (attempt == null || !attempt.getDAGID().equals(dag.getID())) {
+      return Optional.empty();
+    }
+    // The plan is read without any of Tez's locks, and a vertex's id is its place there.
+    String vertex = dag.getJobPlan().getVertex(attempt.getVertexID().getId()).getName();
+    return Optional.of("task " + attempt.getTaskID().getId() + " of vertex " + vertex);
+  }
+
+  /** Stops Tez for good, unless its DAG has begun to commit. Returns whether it did. */
+  boolean freezeBeforeCommit() {
+    synchronized (dispatching) {
+      DAG dag = isLaunched() ? getContext().getCurrentDAG() : null;
+      frozen = dag != null && dag.getState() == DAGState.RUNNING;
+      return frozen;
+    }
+  }
+
+  /** Tez would walk every task for this at each heartbeat of its scheduler, and only YARN's pages would show it. */
+  @Override
+  public float getProgress() {
+    return 0;
   }
 
   @Override
@@ -121,7 +154,11 @@ final class TezMaster extends DAGAppMaster {
       public void register(Class<? extends Enum> type, EventHandler handler) {
         super.register(type, (EventHandler<Event>) event -> {
           try {
-            handler.handle(event);
+            synchronized (dispatching) {
+              if (!frozen) {
+                handler.handle(event);
+              }
+            }
             if (event instanceof AMContainerEvent) {
               TaskPort.announce();
             }

@@ -17,9 +17,9 @@ final class Heartbeats {
   /** The master wants one JVM's requests numbered without a gap, and the task wants its own numbers back. */
   private long added;
 
-  synchronized TezHeartbeatResponse send(TezHeartbeatRequest request, TezTaskUmbilicalProtocol master)
-      throws IOException, TezException {
-    List<TezEvent> events = request.getEvents();
+  synchronized TezHeartbeatResponse send(TezHeartbeatRequest request, List<TezEvent> all,
+      TezTaskUmbilicalProtocol master) throws IOException, TezException {
+    List<TezEvent> events = all;
     List<TezEvent> forManagers = events.stream().filter(Heartbeats::isForManager).toList();
     if (!forManagers.isEmpty()
         && events.stream().anyMatch(event -> event.getEventType() == EventType.TASK_ATTEMPT_COMPLETED_EVENT)) {

@@ -1,8 +1,11 @@
 package io.tezoperator.seam;
 
+import io.tezoperator.common.Diagnostics;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.InterruptedIOException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.Semaphore;
 import org.apache.hadoop.ipc.ProtocolSignature;
 import org.apache.hadoop.ipc.RPC;
@@ -104,12 +107,16 @@ public abstract class TaskPort implements TezTaskUmbilicalProtocol {
     /** Tez tells only the master why a task has failed, and leaves that out of the task's own log. */
     @Override
     public TezHeartbeatResponse heartbeat(TezHeartbeatRequest request) throws IOException, TezException {
-      for (TezEvent event : request.getEvents()) {
-        if (event.getEvent() instanceof TaskAttemptFailedEvent failed) {
-          LoggerFactory.getLogger(TaskPort.class).error(failed.getDiagnostics());
+      List<TezEvent> events = new ArrayList<>(request.getEvents());
+      for (int i = 0; i < events.size(); i++) {
+        if (events.get(i).getEvent() instanceof TaskAttemptFailedEvent failed) {
+          String diagnostics = Diagnostics.abridged(failed.getDiagnostics());
+          LoggerFactory.getLogger(TaskPort.class).error(diagnostics);
+          events.set(i, new TezEvent(new TaskAttemptFailedEvent(diagnostics, failed.getTaskFailureType()),
+              events.get(i).getSourceInfo()));
         }
       }
-      return heartbeats.send(request, tez);
+      return heartbeats.send(request, events, tez);
     }
 
     @Override

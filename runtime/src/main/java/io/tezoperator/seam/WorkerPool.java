@@ -16,6 +16,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
@@ -38,6 +39,7 @@ public final class WorkerPool {
   Integer workerLimit;
   final List<Worker> workers = new ArrayList<>();
   private final Welcome welcome;
+  private final WorkerLosses losses;
   private final Runnable onChange;
   private final Consumer<String> onTrouble;
   private final Map<ContainerId, Jvm> containers = new HashMap<>();
@@ -50,7 +52,8 @@ public final class WorkerPool {
   private boolean dagRunning;
   private boolean closed;
 
-  public WorkerPool(Pool limits, Welcome welcome, Runnable onChange, Consumer<String> onTrouble) {
+  public WorkerPool(Pool limits, Welcome welcome, WorkerLosses losses, Runnable onChange, Consumer<String> onTrouble) {
+    this.losses = losses;
     this.limits = limits;
     this.welcome = welcome;
     this.onChange = onChange;
@@ -66,6 +69,7 @@ public final class WorkerPool {
     LOG.info("Worker {} attached from {} on node {}", hello.getPod(), hello.getAddress(), hello.getNode());
     worker.send(WorkerCommand.newBuilder().setWelcome(welcome));
     workers.add(worker);
+    losses.replaced(hello.getPod());
     changed();
     return worker;
   }
@@ -78,6 +82,8 @@ public final class WorkerPool {
     String message =
         "worker " + worker.hello.getPod() + (worker.draining ? " was given back to the queue" : " was lost");
     LOG.info("Worker {} detached", worker.hello.getPod());
+    losses.lost(worker.hello.getPod(),
+        worker.jvms.values().stream().map(jvm -> jvm.container).filter(Objects::nonNull).toList());
     List.copyOf(worker.jvms.values()).forEach(jvm -> forget(jvm, ContainerExitStatus.PREEMPTED, message));
     if (worker.holdsData) {
       lost.add(worker.node);
@@ -219,6 +225,7 @@ public final class WorkerPool {
   public synchronized void dagEnded(int number) throws InterruptedException {
     dagRunning = false;
     tails.clear();
+    losses.dagEnded();
     for (Worker worker : workers) {
       worker.unflushed = welcome.getKeepsLogs();
       worker.send(WorkerCommand.newBuilder().setDagEnded(number));

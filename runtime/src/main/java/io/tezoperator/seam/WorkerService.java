@@ -43,7 +43,7 @@ public final class WorkerService extends WorkersGrpc.WorkersImplBase {
             case FLUSHED -> pool.flushed(worker);
             default -> pool.exited(worker, event.getExited());
           }
-        } else if (event.getHello().getProtocol() == Protocol.PROTOCOL_CURRENT_VALUE) {
+        } else if (event.getHello().getProtocol() >= Protocol.PROTOCOL_OLDEST_VALUE) {
           worker = pool.attach(event.getHello(), commands);
         } else {
           commands.onError(Status.UNIMPLEMENTED.withDescription("the worker's image differs from the master's")

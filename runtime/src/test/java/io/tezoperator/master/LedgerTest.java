@@ -36,26 +36,26 @@ class LedgerTest {
 
   @Test
   void aKeyRunsOnceEvenAfterItsResultIsAcknowledged() {
-    assertEquals(Admission.ACCEPTED, ledger.admit(run("a", Outcome.OUTCOME_NONE)));
-    assertEquals(Admission.SEEN, ledger.admit(run("a", Outcome.OUTCOME_NONE)));
-    assertEquals(Admission.BUSY, ledger.admit(run("b", Outcome.OUTCOME_NONE)));
+    assertEquals(Admission.ACCEPTED, ledger.admit(run("a", Outcome.OUTCOME_NONE), false));
+    assertEquals(Admission.SEEN, ledger.admit(run("a", Outcome.OUTCOME_NONE), false));
+    assertEquals(Admission.BUSY, ledger.admit(run("b", Outcome.OUTCOME_NONE), false));
     ledger.finish(run("a", Outcome.OUTCOME_SUCCEEDED), null);
     assertEquals(List.of(run("a", Outcome.OUTCOME_SUCCEEDED)), snapshot().getRunsList());
     ledger.acknowledge("a");
-    assertEquals(Admission.SEEN, ledger.admit(run("a", Outcome.OUTCOME_NONE)));
-    assertEquals(Admission.ACCEPTED, ledger.admit(run("b", Outcome.OUTCOME_NONE)));
+    assertEquals(Admission.SEEN, ledger.admit(run("a", Outcome.OUTCOME_NONE), false));
+    assertEquals(Admission.ACCEPTED, ledger.admit(run("b", Outcome.OUTCOME_NONE), false));
   }
 
   @Test
   void aKillThatOvertakesItsSubmitStillHolds() {
     assertFalse(ledger.kill("a", Outcome.OUTCOME_KILLED));
-    assertEquals(Admission.SEEN, ledger.admit(run("a", Outcome.OUTCOME_NONE)));
+    assertEquals(Admission.SEEN, ledger.admit(run("a", Outcome.OUTCOME_NONE), false));
     assertEquals(List.of(run("a", Outcome.OUTCOME_KILLED)), snapshot().getRunsList());
   }
 
   @Test
   void aWithdrawalLeavesARunThatHasBegun() {
-    ledger.admit(run("a", Outcome.OUTCOME_NONE));
+    ledger.admit(run("a", Outcome.OUTCOME_NONE), false);
     ledger.forestall("a", Outcome.OUTCOME_WITHDRAWN);
     assertEquals(List.of(run("a", Outcome.OUTCOME_NONE)), snapshot().getRunsList());
   }
@@ -64,27 +64,27 @@ class LedgerTest {
   void aWaitingClientGetsItsTurnButCannotKeepIt() {
     Run ofClient = run("client", Outcome.OUTCOME_NONE).toBuilder().setClient(ClientDag.getDefaultInstance()).build();
     ledger.stateForClient();
-    assertEquals(Admission.BUSY, ledger.admit(run("a", Outcome.OUTCOME_NONE)));
-    assertEquals(Admission.ACCEPTED, ledger.admit(ofClient));
+    assertEquals(Admission.BUSY, ledger.admit(run("a", Outcome.OUTCOME_NONE), false));
+    assertEquals(Admission.ACCEPTED, ledger.admit(ofClient, false));
     ledger.finish(ofClient, null);
-    assertEquals(Admission.ACCEPTED, ledger.admit(run("a", Outcome.OUTCOME_NONE)));
+    assertEquals(Admission.ACCEPTED, ledger.admit(run("a", Outcome.OUTCOME_NONE), false));
     ledger.finish(run("a", Outcome.OUTCOME_SUCCEEDED), null);
 
-    assertEquals(Admission.BUSY, ledger.admit(run("b", Outcome.OUTCOME_NONE)));
+    assertEquals(Admission.BUSY, ledger.admit(run("b", Outcome.OUTCOME_NONE), false));
     clock.set(3_000);
     ledger.stateForClient();
-    assertEquals(Admission.ACCEPTED, ledger.admit(run("b", Outcome.OUTCOME_NONE)));
+    assertEquals(Admission.ACCEPTED, ledger.admit(run("b", Outcome.OUTCOME_NONE), false));
   }
 
   @Test
   void aSubmitAndAStopNeverBothWin() throws InterruptedException {
-    ledger.admit(run("a", Outcome.OUTCOME_NONE));
+    ledger.admit(run("a", Outcome.OUTCOME_NONE), false);
     ledger.stopIfIdle("Suspended");
     ledger.finish(run("a", Outcome.OUTCOME_FAILED), null);
     assertEquals(MasterState.MASTER_STATE_READY, snapshot().getState());
     clock.set(5_000);
     assertEquals("IdleTimeout", ledger.awaitStop(5_000L));
-    assertEquals(Admission.BUSY, ledger.admit(run("b", Outcome.OUTCOME_NONE)));
+    assertEquals(Admission.BUSY, ledger.admit(run("b", Outcome.OUTCOME_NONE), false));
     assertFalse(ledger.awaitAcknowledged(0));
     ledger.acknowledge("a");
     assertTrue(ledger.awaitAcknowledged(0));

@@ -12,6 +12,10 @@ spec:
     spec:
       # The run's id is the Job's name, so a second pod follows the same run and starts no other.
       backoffLimit: 2
+      # An evicted pod leaves the run going, and does not count against that limit.
+      podFailurePolicy:
+        rules:
+          - {action: Ignore, onPodConditions: [{type: DisruptionTarget}]}
       template:
         spec:
           restartPolicy: Never

@@ -4,16 +4,19 @@ mod copy;
 mod describe;
 mod failure;
 mod files;
+mod follow;
 mod graph;
 mod import;
 mod logs;
 mod picture;
 mod progress;
 mod remote;
+mod rerun;
 mod run_local;
 mod run_remote;
 mod site_files;
 mod top;
+mod used_run;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -22,13 +25,15 @@ use clap::{CommandFactory, Parser};
 pub use failure::explained;
 use remote::Target;
 
+/// The exit codes that a shell gives for SIGINT and SIGTERM.
 const INTERRUPTED: u8 = 130;
+const TERMINATED: u8 = 143;
 
 /// Runs and checks Tez DAGs
 #[derive(Parser)]
 #[command(name = "kubectl-tez", bin_name = "kubectl tez", version)]
 pub enum Command {
-    /// Apply these files and follow their DAGs. Exits 0 only if none fails. Ctrl-C cancels them
+    /// Apply these files and follow their DAGs. Exits 0 only if none fails. Ctrl-C cancels them; SIGTERM does not
     Run {
         /// Manifests in YAML or JSON; `-` is standard input
         #[arg(required = true)]
@@ -97,7 +102,13 @@ pub enum Command {
     /// End a TezDag's current run, or the DAG that a stock client is running
     Cancel(Target),
     /// Run a finished TezDag again, without touching its spec
-    Rerun(Target),
+    Rerun {
+        #[command(flatten)]
+        target: Target,
+        /// Repeat all steps that come after it too
+        #[arg(long)]
+        downstream: bool,
+    },
     /// Stop a session after its current DAG
     Suspend(Target),
     /// Let a suspended session run again
@@ -128,7 +139,7 @@ impl Command {
             Self::Status { target, output } => target.status(output).await?,
             Self::Logs { target, follow, vertex } => logs::show(&target, follow, vertex.as_deref()).await?,
             Self::Cancel(target) => target.cancel().await?,
-            Self::Rerun(target) => target.rerun().await?,
+            Self::Rerun { target, downstream } => rerun::rerun(&target, downstream).await?,
             Self::Suspend(target) => target.suspend(true).await?,
             Self::Resume(target) => target.suspend(false).await?,
             Self::ClientConfig(config) => config.write().await?,

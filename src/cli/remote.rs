@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::{describe, say, site_files};
 use crate::{
     api::{DagStatus, TezDag, TezSession},
-    cluster::{CANCEL_ANNOTATION, RERUN_ANNOTATION, TRUST_CONFIG_MAP, timely, untyped},
+    cluster::{CANCEL_ANNOTATION, TRUST_CONFIG_MAP, timely, untyped},
     manifest::check_name,
     settings::Gateway,
 };
@@ -152,15 +152,6 @@ impl Target {
         Ok(())
     }
 
-    pub async fn rerun(&self) -> Result<()> {
-        let (client, dag) = self.dag().await?;
-        let finished = status_of(&dag)?.finish_time.with_context(|| format!("{} has not finished", self.name))?;
-        ensure!(dag.data["spec"]["cancel"] != true, "{} has spec.cancel set", self.name);
-        patch::<TezDag>(&client, &dag, json!({"metadata": {"annotations": {RERUN_ANNOTATION: finished}}})).await?;
-        say(format_args!("{} will run again", self.name));
-        Ok(())
-    }
-
     pub async fn suspend(&self, suspend: bool) -> Result<()> {
         let client = self.cluster.connect().await?;
         let session = self.session(&client, "TezSession").await?;
@@ -222,7 +213,7 @@ pub async fn cancel_dag(client: &Client, dag: &DynamicObject) -> Result<()> {
     patch::<TezDag>(client, dag, json!({"metadata": {"annotations": {CANCEL_ANNOTATION: queued}}})).await
 }
 
-async fn patch<K: Resource<DynamicType = ()>>(client: &Client, object: &DynamicObject, patch: Value) -> Result<()> {
+pub async fn patch<K: Resource<DynamicType = ()>>(client: &Client, object: &DynamicObject, patch: Value) -> Result<()> {
     let api = untyped::<K>(client, &object.namespace().unwrap_or_default());
     Ok(timely(api.patch(&object.name_any(), &PatchParams::default(), &Patch::Merge(patch))).await.map(drop)?)
 }

@@ -1,6 +1,7 @@
 //! The parts of `make bench` that are not a stock client. benches/run.sh runs them, and each prints a line for each sample.
 
 mod api;
+mod finished;
 mod latency;
 mod masters;
 mod report;
@@ -14,6 +15,7 @@ async fn main() -> Result<()> {
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["latency"] => latency::run().await,
         ["scale", sessions, dags] => scale::run(sessions.parse()?, dags.parse()?).await,
+        ["finished", count] => finished::run(count.parse()?).await,
         ["report", folder] => report::print(folder.as_ref()),
         #[cfg(target_os = "linux")]
         ["serve-shuffle", folder, port] => {

@@ -20,7 +20,7 @@ use tez_operator::{
     cluster::{untyped, write_status},
     pods,
 };
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 
 use crate::{api, masters};
 
@@ -52,7 +52,7 @@ pub async fn run(sessions: usize, dags: usize) -> Result<()> {
 
 impl Scale {
     async fn measure(&self, count: usize) -> Result<()> {
-        let mut operator = start_operator()?;
+        let mut operator = operator_command().spawn()?;
         let pid = operator.id().context("the operator has ended")?;
         self.start_sessions().await?;
         let mut dags = self.watch::<TezDag>();
@@ -75,7 +75,7 @@ impl Scale {
         self.print("peak-memory-mib", api::mebibytes(pid, "VmHWM")?);
 
         operator.kill().await?;
-        let (began, mut operator) = (Instant::now(), start_operator()?);
+        let (began, mut operator) = (Instant::now(), operator_command().spawn()?);
         tokio::try_join!(self.create_dag("after-restart", 0), self.await_results(&mut dags, 1))?;
         self.print("restart-to-next-dag-ms", began.elapsed().as_secs_f64() * 1e3);
         tokio::time::sleep(Duration::from_secs(2)).await;
@@ -211,7 +211,7 @@ impl Scale {
 }
 
 /// With the same identity each time, as after its container has crashed.
-fn start_operator() -> Result<Child> {
+pub fn operator_command() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tez-operator"));
     command.args([
         "controller",
@@ -222,5 +222,6 @@ fn start_operator() -> Result<Child> {
     ]);
     // As the chart does.
     command.env("MALLOC_ARENA_MAX", "1");
-    Ok(command.stdout(Stdio::from(std::io::stderr())).kill_on_drop(true).spawn()?)
+    command.stdout(Stdio::from(std::io::stderr())).kill_on_drop(true);
+    command
 }

@@ -58,6 +58,22 @@ import_image() { # NAME; moves it from buildah's store to every node
   rm "$archive"
 }
 
+# Gives every node an image, once. Its two build stages are replaced by what Cargo and Maven have already built.
+load_image() { # SOURCE_TREE BINARIES TAG
+  [ ! -f "$STATE/image-$3" ] || return 0
+  local stages=$DEV/stages binary
+  rm -rf "$stages"
+  mkdir -p "$stages"/{binary/out,jars/out/{lib,client}}
+  for binary in tez-operator kubectl-tez; do strip -o "$stages/binary/out/$binary" "$2/$binary"; done
+  cp -p "$1"/runtime/target/lib/*.jar "$stages/jars/out/lib/"
+  cp -p "$1"/runtime/client/target/*.jar "$stages/jars/out/client/"
+  images build -q --pull-never --isolation chroot -f "$1/deploy/Containerfile" -t "$IMAGE:$3" \
+    --build-arg JRE_IMAGE=localhost/jre:dev --build-context "binary=$stages/binary" --build-context "jars=$stages/jars" \
+    "$1" >/dev/null
+  import_image "$IMAGE:$3"
+  touch "$STATE/image-$3"
+}
+
 # Prints why this machine cannot run the cluster, or nothing.
 obstacle() {
   if [ "$(uname -s)" != Linux ]; then echo "it needs Linux"

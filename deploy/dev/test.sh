@@ -26,5 +26,6 @@ fi
 alive apiserver || trap '"$HERE/down.sh"' EXIT
 "$HERE/up.sh"
 if [[ "$*" == *--include-ignored* && "$*" != *release_image* ]]; then "$HERE/release-image.sh"; fi
+if [[ "$*" == *--include-ignored* ]]; then "$HERE/released.sh"; fi
 # Most of them wait for much of their time.
 RUST_TEST_THREADS=${RUST_TEST_THREADS:-3} "$HERE/run" cargo test --offline --test cluster -- "$@"

@@ -9,23 +9,10 @@ why=$(obstacle)
 "$HERE/base-images.sh"
 "$HERE/cluster.sh"
 
-# The Containerfile's two build stages are replaced by what Cargo and Maven have already built.
-stages=$DEV/stages
-rm -rf "$stages"
-mkdir -p "$stages"/{binary/out,jars/out/{lib,client}}
-for binary in tez-operator kubectl-tez; do
-  strip -o "$stages/binary/out/$binary" "${CARGO_TARGET_DIR:-$ROOT/target}/${DEV_PROFILE:-debug}/$binary"
-done
-cp -p "$ROOT"/runtime/target/lib/*.jar "$stages/jars/out/lib/"
-cp -p "$ROOT"/runtime/client/target/*.jar "$stages/jars/out/client/"
-tag=dev-$(cat "$stages"/binary/out/* "$stages"/jars/out/*/* "$ROOT"/deploy/{Containerfile,*.sh} | cksum | cut -d' ' -f1)
-if [ ! -f "$STATE/image-$tag" ]; then
-  images build -q --pull-never --isolation chroot -f "$ROOT/deploy/Containerfile" -t "$IMAGE:$tag" \
-    --build-arg JRE_IMAGE=localhost/jre:dev --build-context "binary=$stages/binary" --build-context "jars=$stages/jars" \
-    "$ROOT" >/dev/null
-  import_image "$IMAGE:$tag"
-  touch "$STATE/image-$tag"
-fi
+binaries=${CARGO_TARGET_DIR:-$ROOT/target}/${DEV_PROFILE:-debug}
+tag=dev-$(cat "$binaries"/{tez-operator,kubectl-tez} "$ROOT"/runtime/{target/lib,client/target}/*.jar \
+  "$ROOT"/deploy/{Containerfile,*.sh} | cksum | cut -d' ' -f1)
+load_image "$ROOT" "$binaries" "$tag"
 
 mkdir -p "$DATA"
 chmod 777 "$DATA"

@@ -34,7 +34,8 @@ fn a_frozen_master_is_removed_at_the_deadline_before_the_next_dag_starts() {
     space.await_start("a", 1);
     let old: Vec<Value> = space.list("pods").iter().map(|pod| pod["metadata"]["uid"].clone()).collect();
     machine::signal(&space.pod("s-master"), "STOP");
-    let killed = space.ends("a", "Killed", "DeadlineExceeded");
+    let killed = space.ends("a", "Failed", "MasterLost");
+    assert_has(&killed["message"], &["outcome of this attempt is unknown", "did not end within its deadline"]);
     assert!(
         space
             .list("pods")

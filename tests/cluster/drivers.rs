@@ -139,3 +139,39 @@ fn a_driver_runs_once_however_the_operator_dies_and_keeps_its_deadline_alone() {
     drop(back);
     space.ends("late", "Killed", "DeadlineExceeded");
 }
+
+#[test]
+fn a_result_with_large_outputs_survives_many_containers_and_the_loss_of_its_pod() {
+    let space = Space::new();
+    let image = machine::leader()["spec"]["containers"][0]["image"].take();
+    let restricted = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    let sidecar =
+        |i| json!({"name": format!("c{i}"), "image": image, "command": ["true"], "securityContext": restricted});
+    space.sleeping_session(
+        json!({"master": {"podTemplate": {"spec": {"containers": Vec::from_iter((0..4).map(sidecar))}}}}),
+    );
+    let more = json!({"driver": {"captureOutput": true}, "retries": 1});
+    space.apply(&[program("large", json!(["output", "k", "x".repeat(60_000)]), more.clone())]);
+    assert_eq!(text(&space.succeeds("large")["outputs"]["k"]).len(), 60_000);
+
+    // Its session cannot end for as long as this finalizer keeps the master's pod.
+    space.apply(&[program("opens", json!(["sleep-on-tez", 1]), more)]);
+    let is_master = |name: &String| name.starts_with("application-") && name.ends_with("-master");
+    let master = until("its session has a master", || space.names("pods").into_iter().find(is_master));
+    let finalizers = |value: Value| {
+        space.kubectl(&[
+            "patch",
+            "pod",
+            &master,
+            "--type=merge",
+            "-p",
+            &json!({"metadata": {"finalizers": value}}).to_string(),
+        ])
+    };
+    finalizers(json!(["example.com/held"]));
+    space.says("tezdags", "opens", json!({"reason": "Stopping"}), &["the sessions that it opened"]);
+    space.kubectl(&["delete", "pod", text(&space.driver_pod("opens").unwrap()["metadata"]["name"])]);
+    finalizers(Value::Null);
+    assert_eq!(space.succeeds("opens")["outputs"]["state"], "SUCCEEDED");
+    assert_eq!([space.calls("large").len(), space.calls("opens").len()], [1, 1]);
+}

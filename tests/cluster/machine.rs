@@ -12,6 +12,11 @@ use crate::{
 
 pub const OPERATOR: &str = "tez-operator";
 
+/// A script that ends once only the operator's newest replicas are left.
+pub const AWAIT_ROLLOUT: &str = "kubectl -n tez-operator rollout status deployment/tez-operator >/dev/null; \
+    old=$(kubectl -n tez-operator get pods -o jsonpath='{.items[?(@.metadata.deletionTimestamp)].metadata.name}'); \
+    for pod in $old; do kubectl -n tez-operator wait --for=delete pod/$pod; done";
+
 /// Runs a script with the helpers of deploy/dev/env.sh.
 #[track_caller]
 pub fn dev(script: &str) -> String {
@@ -94,10 +99,7 @@ pub fn upgrade(values: &str) {
 
 pub fn upgrade_script(values: &str) -> String {
     format!(
-        "helm upgrade tez-operator charts/tez-operator -n {OPERATOR} --reuse-values --history-max 3 --set-string {values}; \
-         old=$(kubectl -n {OPERATOR} rollout status deployment/tez-operator >/dev/null; \
-           kubectl -n {OPERATOR} get pods -o jsonpath='{{.items[?(@.metadata.deletionTimestamp)].metadata.name}}'); \
-         for pod in $old; do kubectl -n {OPERATOR} wait --for=delete pod/$pod; done"
+        "helm upgrade tez-operator charts/tez-operator -n {OPERATOR} --reuse-values --history-max 3 --set-string {values}; {AWAIT_ROLLOUT}"
     )
 }
 

@@ -15,13 +15,17 @@ mod pipelines;
 mod plugin;
 mod pod_faults;
 mod queues;
+mod reruns;
 mod security;
 mod sessions;
 mod shuffle;
+mod sinks;
 mod soak;
 mod space;
 mod spine;
+mod stalls;
 mod stock;
 mod storage;
 #[path = "../support/mod.rs"]
 mod support;
+mod upgrade;

@@ -8,11 +8,11 @@ use crate::{
     support::{assert_has, counts_in, examples, merged, object, project, wait},
 };
 
-fn pass(name: &str, more: Value) -> Value {
+pub fn pass(name: &str, more: Value) -> Value {
     object("TezDag", name, merged(json!({"pass": {}}), more))
 }
 
-fn after(names: &[&str]) -> Value {
+pub fn after(names: &[&str]) -> Value {
     json!({"dependsOn": Vec::from_iter(names.iter().map(|name| json!({"name": name})))})
 }
 

@@ -201,3 +201,31 @@ fn a_busy_namespace_can_be_deleted_also_with_a_master_in_a_crash_loop() {
     space.says("tezdags", "retried", json!({"reason": "BackOff"}), &["NoSuchOption"]);
     space.kubectl(&["delete", "namespace", &space.name, "--timeout=200s"]);
 }
+
+#[test]
+fn a_task_whose_workers_keep_breaking_down_fails_but_deleted_workers_cost_nothing() {
+    let space = Space::new();
+    let dag = space.one_task("d", json!({"gate": "never"}), json!({}));
+    space.apply(&[space.session(json!({"workers": {"max": 8}})), dag]);
+    for run in 1..=8 {
+        let worker = space.pod_of(&space.await_start("d", run)[run - 1]);
+        if run <= 4 {
+            space.kubectl(&["delete", "pod", text(&worker["metadata"]["name"]), "--wait=false"]);
+        } else {
+            machine::signal(&worker, "KILL");
+        }
+    }
+    let status = space.ends("d", "Failed", "WorkerFailed");
+    assert_has(&status["message"], &["4 workers broke down while they ran task 0 of vertex Only", "signal 9"]);
+}
+
+#[test]
+#[ignore = "slow: the kubelet looks at disks every few seconds"]
+fn a_task_that_has_its_workers_evicted_fails_with_the_kubelets_words() {
+    let space = Space::new();
+    let small_disk = json!({"containers": [{"name": "tez", "resources": {"limits": {"ephemeral-storage": "20Mi"}}}]});
+    let dag = space.one_task("d", json!({"fill": true}), json!({}));
+    space.apply(&[space.session(json!({"workers": {"podTemplate": {"spec": small_disk}}})), dag]);
+    space.await_start("d", 4);
+    assert_has(&space.ends("d", "Failed", "WorkerFailed")["message"], &["4 workers broke down", "ephemeral"]);
+}

@@ -61,8 +61,10 @@ fn every_port_refuses_callers_without_this_sessions_credentials() {
             Certificate { certificate: file(pod, &format!("{role}.crt")), key: file(pod, &format!("{role}.key")) };
         block_on(async {
             let channel = dial(master, &name, &authority, &own, Duration::from_secs(20)).await.ok()?;
-            let watch =
-                MasterClient::new(channel.clone()).watch(WatchRequest { protocol: PROTOCOL }).await.unwrap_err();
+            let watch = MasterClient::new(channel.clone())
+                .watch(WatchRequest { oldest: PROTOCOL, newest: PROTOCOL })
+                .await
+                .unwrap_err();
             let fetch = WorkersClient::new(channel).fetch(FetchRequest { digest: "../port".into() }).await.unwrap_err();
             Some([watch.code(), fetch.code()]).filter(|codes| codes[0] == Code::PermissionDenied)
         })

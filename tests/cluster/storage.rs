@@ -12,7 +12,10 @@ use serde_json::json;
 use crate::{
     machine,
     space::Space,
-    support::{assert_has, attempt, counts_in, features, java, names_in, project, run, seeded_text, site, wait, write},
+    support::{
+        assert_has, attempt, counts_in, data, features, java, lines_in, merged, names_in, project, run, seeded_text,
+        site, wait, write,
+    },
 };
 
 const HOST: &str = "10.200.0.1";
@@ -46,6 +49,12 @@ fn hadoop(space: &Space, jars: &[&Path], class: &str) -> Command {
     write(space.join("conf/log4j.properties"), LOG_TO_STANDARD_ERROR);
     java.arg(format!("org.apache.hadoop.{class}")).current_dir(&space.path);
     java
+}
+
+fn fail_to_replace(space: &Space, sink: &str) {
+    let more = merged(data::deletes(sink), json!({"config": {"tez.am.task.max.failed.attempts": 1}}));
+    space.apply(&[data::writes_then(space, "fails", &[sink], json!({"fail": "row 7 is bad"}), more)]);
+    space.ends("fails", "Failed", "TaskFailed");
 }
 
 #[test]
@@ -82,7 +91,7 @@ fn counts_words_on_hdfs_and_recovers_from_there() {
     let session = json!({"workingDirectory": "/etl", "hadoopUser": "alice", "siteConfigMap": {"name": "site"}, "recovery": {"directory": "logs"}});
     space.apply(&[
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "site"}, "data": {"core-site.xml": site(&client)}}),
-        space.session(session),
+        space.session(merged(session.clone(), json!({"workers": {"max": 1}}))),
         features::wordcount("a", json!({})),
         features::wordcount("b-again", json!({"prepare": null})),
         features::wordcount("c-root", json!({"prepare": [{"delete": format!("hdfs://{HOST}/etl")}]})),
@@ -101,6 +110,13 @@ fn counts_words_on_hdfs_and_recovers_from_there() {
     space.await_start("d-lost", 2);
     space.touch("open");
     assert_eq!(space.succeeds("d-lost")["attempts"], 1);
+
+    space.two_sessions(session);
+    let rows = space.race("race", &["counts"], data::deletes("counts"));
+    fail_to_replace(&space, "counts");
+    shell(&["-get", "/etl/counts", "raced"]).unwrap();
+    assert_eq!(lines_in(&space.join("raced")).len(), rows);
+    assert!(!shell(&["-ls", "/etl"]).unwrap().contains(".tez-"));
 }
 
 #[test]
@@ -146,7 +162,7 @@ fn counts_words_on_s3_and_commits_safely() {
         "fs.s3a.endpoint": format!("http://{HOST}:8333"), "fs.s3a.endpoint.region": "us-east-1", "fs.s3a.path.style.access": "true",
     });
     let keys = json!({"fs.s3a.access.key": access, "fs.s3a.secret.key": secret});
-    write(space.join("conf/core-site.xml"), site(&crate::support::merged(settings.clone(), keys.clone())));
+    write(space.join("conf/core-site.xml"), site(&merged(settings.clone(), keys.clone())));
     let downloaded = project("tests/storage/target/s3");
     std::fs::create_dir(space.join("extra")).unwrap();
     names_in(&downloaded)
@@ -162,12 +178,13 @@ fn counts_words_on_s3_and_commits_safely() {
     let extra = json!({"name": "extra", "mountPath": "/opt/tez-operator/extra", "subPath": "extra", "persistentVolumeClaim": {"claimName": "data"}});
     let mut old_api = features::wordcount("c-old", json!({}));
     old_api["spec"]["graph"]["vertices"][1]["sinks"][0]["format"] = "org.apache.hadoop.mapred.TextOutputFormat".into();
+    let data_volume = space.session(json!({}))["spec"]["volumes"][0].take();
+    space.two_sessions(json!({
+        "workingDirectory": "s3a://bucket/etl", "config": settings, "volumes": [extra, data_volume],
+        "secretConfig": {"fs.s3a.access.key": from_secret("fs.s3a.access.key"), "fs.s3a.secret.key": from_secret("fs.s3a.secret.key")},
+    }));
     space.apply(&[
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "stringData": keys}),
-        space.session(json!({
-            "workingDirectory": "s3a://bucket/etl", "config": settings, "volumes": [extra],
-            "secretConfig": {"fs.s3a.access.key": from_secret("fs.s3a.access.key"), "fs.s3a.secret.key": from_secret("fs.s3a.secret.key")},
-        })),
         features::wordcount("a", json!({})),
         features::wordcount("b-again", json!({})),
         old_api,
@@ -178,6 +195,22 @@ fn counts_words_on_s3_and_commits_safely() {
     shell(&["-get", "s3a://bucket/etl/counts/part-*", "s3a://bucket/etl/counts/_SUCCESS", "counts"]);
     assert_eq!(counts_in(&space.join("counts")), expected);
     assert_has(std::fs::read_to_string(space.join("counts/_SUCCESS")).unwrap(), &["\"committer\":\"magic\""]);
+
+    shell(&["-put", "-d", "fixtures.jar", "s3a://bucket/etl/"]);
+    let fetch = |to: &str| {
+        std::fs::create_dir(space.join(to)).unwrap();
+        shell(&["-get", "s3a://bucket/etl/counts/part-*", "s3a://bucket/etl/counts/_SUCCESS", to]);
+        lines_in(&space.join(to)).len()
+    };
+    let rows = space.race("race", &["counts"], data::deletes("counts"));
+    fail_to_replace(&space, "counts");
+    assert_eq!(fetch("raced"), rows);
+    let members = ["A", "B"].map(|name| space.probe(name, 2, json!({"emit": 10})));
+    let group =
+        json!({"graph": {"groups": [{"name": "Both", "members": ["A", "B"], "sinks": [data::sink("Out", "counts")]}]}});
+    space.apply(&[space.dag("union", json!(members), json!([]), merged(group, data::deletes("counts")))]);
+    space.succeeds("union");
+    assert_eq!(fetch("united"), 40);
 
     space.edit("tezsession", "s", json!({"recovery": {"directory": "logs"}}));
     space.says("tezsessions", "s", json!({"reason": "StartFailed"}), &["recovery.directory", "Use HDFS"]);

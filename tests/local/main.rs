@@ -146,6 +146,16 @@ fn the_manifest_overrides_site_files() {
 }
 
 #[test]
+fn a_sort_buffer_that_fits_the_heap_fits_under_g1() {
+    let (_temporary, at) = folder();
+    write(at.join("input/words.txt"), "pear plum pear");
+    let dag = features::wordcount("d", json!({"config": {"tez.runtime.io.sort.mb": 600}}));
+    let one_at_a_time = object("TezSession", "s", json!({"config": {"tez.am.inline.task.execution.max-tasks": 1}}));
+    run(local_with(&at, &[one_at_a_time, dag]).env("JAVA_TOOL_OPTIONS", "-Xmx1g -XX:+UseG1GC -XX:G1HeapRegionSize=4m"));
+    assert_eq!(counts_in(&at.join("counts"))["pear"], 2);
+}
+
+#[test]
 fn a_deadline_ends_a_task_and_the_next_dag_runs() {
     let (_temporary, at) = folder();
     let dags = [

@@ -34,7 +34,8 @@ fn each_way_for_a_step_to_end_is_named() {
         program("zero", json!(["exit", 0]), json!({})),
         program("code", json!(["exit", 3]), json!({"allowFailure": true})),
         program("throws", json!(["throw", "row 7"]), json!({})),
-        program("large", json!(["output", "k", "x".repeat(3500)]), captures),
+        program("large", json!(["output", "k", "x".repeat(65_528)]), captures.clone()),
+        program("too-large", json!(["output", "k", "x".repeat(65_529)]), captures),
         program("slow", json!(["hang"]), json!({"deadline": "1s"})),
         program("unsafe", json!(["return"]), json!({"prepare": [{"delete": "fixtures.jar"}]})),
     ];
@@ -45,7 +46,8 @@ fn each_way_for_a_step_to_end_is_named() {
         "skipped: Skipped (DependencyNotMet): DAG code is Failed",
         "lost: cannot run (DependencyNotFound): there is no TezDag named nobody",
         "throws: Failed (DriverException): java.lang.IllegalStateException: row 7 (at fixtures.Program.main",
-        "large: Failed (OutputTooLarge): its outputs have 3508 bytes as JSON; the limit is 3500",
+        "large: Succeeded",
+        "too-large: Failed (OutputTooLarge): its outputs have 65537 bytes as JSON; the limit is 65536",
         "slow: Killed (DeadlineExceeded)",
         "unsafe: Failed (UnsafePrepare)",
     ];

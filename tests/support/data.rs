@@ -38,8 +38,7 @@ pub fn deletes(path: &str) -> Value {
 
 pub fn cases(at: &Folder) -> Vec<Case> {
     let cases = [sinks(at), inputs(at)].concat();
-    // On the cluster, pods run as another user.
-    run(Command::new("chmod").args(["-R", "a+rwX"]).arg(&at.path));
+    at.open_to_all();
     cases
 }
 

@@ -181,6 +181,14 @@ pub fn wordcount(name: &str, more: Value) -> Value {
     object("TezDag", name, merged(merged(spec, json!({"sessionRef": {"name": "s"}})), more))
 }
 
+/// A valid DAG with 30,000 paths to read and 20,000 to delete.
+pub fn many_paths(name: &str) -> Value {
+    let mut dag =
+        wordcount(name, json!({"prepare": Vec::from_iter((0..20_000).map(|i| json!({"delete": format!("o{i}")})))}));
+    dag["spec"]["graph"]["vertices"][0]["sources"][0]["paths"] = (0..30_000).map(|i| format!("i{i}")).collect();
+    dag
+}
+
 /// DAGs that must fail, each with its reason and with what its message must name. A good one runs after them.
 pub fn failures(at: &Folder) -> Vec<(Value, &'static str, Vec<&'static str>)> {
     write(at.join("input/words.txt"), "one two one");
@@ -228,6 +236,11 @@ pub fn failures(at: &Folder) -> Vec<(Value, &'static str, Vec<&'static str>)> {
             at.one_task("throws", json!({"fail": "row 7 is bad"}), json!({})),
             "TaskFailed",
             vec!["vertex Only", "IllegalStateException: could not go on", "IOException: row 7 is bad", "Probe.java"],
+        ),
+        (
+            at.one_task("verbose", json!({"fail": "row 8 is bad", "padding": 20 << 20}), json!({})),
+            "TaskFailed",
+            vec!["IOException: row 8 is bad"],
         ),
         (at.one_task("counters", json!({"counters": 1300}), json!({})), "", vec!["ounters"]),
         (

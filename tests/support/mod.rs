@@ -156,6 +156,11 @@ impl Folder {
         self.path.join(path)
     }
 
+    /// On the cluster, pods run as another user.
+    pub fn open_to_all(&self) {
+        run(Command::new("chmod").args(["-R", "a+rwX"]).arg(&self.path));
+    }
+
     pub fn touch(&self, name: &str) {
         write(self.join(name), "");
     }

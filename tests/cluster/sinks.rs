@@ -1,0 +1,120 @@
+//! A sink is whole or absent.
+
+use serde_json::{Value, json};
+
+use crate::{
+    client::{Client, session_of},
+    machine,
+    space::Space,
+    support::{assert_has, data, lines_in, merged, names_in, wait, write},
+};
+
+#[test]
+fn sinks_are_whole_or_absent_and_inputs_are_read_as_they_are() {
+    let space = Space::new();
+    let cases = data::cases(&space);
+    space.apply(&[space.session(json!({"workers": {"max": 1}}))]);
+    space.apply(&Vec::from_iter(cases.iter().map(|(dag, ..)| dag.clone())));
+    for (dag, reason, words) in cases {
+        let phase = if reason.is_empty() { "Succeeded" } else { "Failed" };
+        assert_has(&space.ends(dag["metadata"]["name"].as_str().unwrap(), phase, reason)["message"], &words);
+    }
+    data::check(&space);
+}
+
+impl Space {
+    /// Has DAGs on the sessions `s` and `t` write 200 and 100 rows to these sinks at the same time.
+    /// Returns the number of rows of the one that won.
+    pub fn race(&self, name: &str, sinks: &[&str], more: Value) -> usize {
+        let gate = format!("{name}-open");
+        let names = ["s", "t"].map(|session| format!("{name}-{session}"));
+        for ((dag, session), rows) in names.iter().zip(["s", "t"]).zip([100, 50]) {
+            let writer = data::writer(self, sinks, json!({"gate": gate, "emit": rows}));
+            let more = merged(more.clone(), json!({"sessionRef": {"name": session}}));
+            self.apply(&[self.dag(dag, json!([writer]), json!([]), more)]);
+        }
+        for dag in &names {
+            self.await_start(dag, 2);
+        }
+        self.touch(&gate);
+        wait("both have finished", || names.iter().all(|dag| self.status(dag)["finishTime"].is_string()));
+        let winner = usize::from(self.status(&names[0])["phase"] != "Succeeded");
+        self.succeeds(&names[winner]);
+        self.ends(&names[1 - winner], "Failed", "SinkChanged");
+        [200, 100][winner]
+    }
+
+    pub fn two_sessions(&self, more: Value) {
+        let session = self.session(merged(more, json!({"workers": {"max": 1}})));
+        self.apply(&[session.clone(), merged(session, json!({"metadata": {"name": "t"}}))]);
+    }
+}
+
+#[test]
+fn of_two_writers_one_wins_and_a_dag_that_is_stopped_leaves_the_old_rows() {
+    let space = Space::new();
+    // The same claim once more, so that a sink can be the root of a volume.
+    let volume = |name: &str, more| {
+        merged(
+            json!({"name": name, "mountPath": format!("/{name}"), "persistentVolumeClaim": {"claimName": "data"}}),
+            more,
+        )
+    };
+    space.two_sessions(json!({"volumes": [volume("data", json!({})), volume("root", json!({"subPath": "root"}))]}));
+    let rows = space.race("new", &["out", "/root"], json!({}));
+    assert_eq!(["out", "root"].map(|sink| lines_in(&space.join(sink)).len()), [rows; 2]);
+    let version_1 = json!({"config": {"mapreduce.fileoutputcommitter.algorithm.version": 1}});
+    let rows = space.race("again", &["out"], merged(version_1, data::deletes("out")));
+    assert_eq!(lines_in(&space.join("out")).len(), rows);
+
+    let stuck = |name, more| {
+        data::writes_then(&space, name, &["out"], json!({"gate": "never"}), merged(more, data::deletes("out")))
+    };
+    space.apply(&[stuck("cancelled", json!({})), stuck("orphaned", json!({"sessionRef": {"name": "t"}}))]);
+    for dag in ["cancelled", "orphaned"] {
+        space.await_start(dag, 3);
+    }
+    space.plugin(&["cancel", "cancelled"]).unwrap();
+    space.kubectl(&["delete", "tezsession", "t"]);
+    space.ends("cancelled", "Killed", "Cancelled");
+    space.ends("orphaned", "Killed", "SessionDeleted");
+    assert_eq!((lines_in(&space.join("out")).len(), data::leftovers(&space)), (rows, String::new()));
+}
+
+#[test]
+fn a_lost_master_leaves_the_old_rows_until_its_successor_has_published() {
+    let space = Space::new();
+    write(space.join("out/part-old"), "yesterday");
+    space.open_to_all();
+    let dag = data::writes_then(&space, "d", &["out"], json!({"gate": "open"}), data::deletes("out"));
+    space.apply(&[space.session(json!({"recovery": {"directory": "logs"}})), dag]);
+    space.await_start("d", 3);
+    machine::signal(&space.pod("s-master"), "KILL");
+    space.reaches("tezdags", "d", json!({"reason": "Recovering"}));
+    assert_eq!(names_in(space.join("out")), ["part-old"]);
+    space.touch("open");
+    assert_eq!(space.succeeds("d")["attempts"], 1);
+    assert_eq!((lines_in(&space.join("out")).len(), data::leftovers(&space)), (200, String::new()));
+}
+
+#[test]
+fn a_stock_clients_dag_fails_if_it_published_nothing_and_its_staging_goes_with_its_session() {
+    let space = Space::new();
+    space.template(json!({}));
+    let mut client = Client::new(&space);
+    let id = client.start("c", json!({}));
+    for (name, commit) in [("good", true), ("forgets", false)] {
+        let writer = data::writer(&space, &[name], json!({"commit": commit}));
+        let writer = merged(writer, json!({"resources": {"memory": "320Mi"}}));
+        client.submit("c", space.dag(name, json!([writer]), json!([]), json!({}))).unwrap();
+        let diagnostics = client.ends(name, if commit { "SUCCEEDED" } else { "FAILED" });
+        assert_eq!(diagnostics.contains("200 records, but no file was committed"), !commit);
+    }
+    assert_eq!(lines_in(&space.join("good")).len(), 200);
+
+    let staging = || crate::support::run(std::process::Command::new("find").arg(&space.path).args(["-name", &id]));
+    assert_ne!(staging(), "");
+    space.kubectl(&["delete", "tezsession", &session_of(&id)]);
+    space.empties(&["pods"]);
+    assert_eq!(staging(), "");
+}

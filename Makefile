@@ -8,10 +8,12 @@ SHELL := bash
 .NOTPARALLEL:
 
 test: lint unit
+	cargo test --locked --test differential --test local
+	cargo test --locked --test validate -- --ignored
 	deploy/dev/test.sh
 
 test-full: lint unit
-	cargo test --locked --test local -- --ignored
+	cargo test --locked --test differential --test local --test simulation --test validate -- --include-ignored
 	deploy/dev/test.sh --include-ignored --skip soak
 
 compat: build
@@ -25,32 +27,35 @@ bench: build
 
 lint:
 	deploy/dev/install-tools.sh lint
-	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
-	cargo clippy --locked --test cluster -- -D warnings
+	cargo fmt --all --check
+	cargo clippy --locked --all-targets --test cluster --test differential --test local -- -D warnings
 	rm -rf runtime/target runtime/client/target
-	$(MVN) -f runtime -Plint verify
-	$(MVN) -f runtime/client -Plint compile
+	$(MVN) -f runtime -Plint -DskipTests verify
+	$(MVN) -f runtime/client -Plint test-compile
 	$(TOOLS) shellcheck -x .ci/run deploy/*.sh deploy/*/*.sh benches/*.sh benches/*/*.sh deploy/dev/kubectl deploy/dev/run deploy/dev/client
 	$(TOOLS) helm lint --strict charts/tez-operator && helm lint --strict --quiet charts/tez-operator --set monitoring.enabled=true
 	$(OPERATOR) crds target/crds
 	diff -r target/crds crds && diff -r -x '*.yml' crds charts/tez-operator/definitions || { echo "run 'make generate'"; exit 1; }
 	$(TOOLS) deploy/kustomize/generate.sh | diff - deploy/kustomize/operator.yaml || { echo "run 'make generate'"; exit 1; }
 	$(OPERATOR) reference | diff - docs/reference.md || { echo "run 'make generate'"; exit 1; }
+	$(OPERATOR) reasons | diff - docs/reasons.md || { echo "run 'make generate'"; exit 1; }
 
 unit: build
 	cargo test --locked
+	$(MVN) -f runtime test
+	$(MVN) -f runtime/client test
 
 build:
 	cargo build --locked
 	$(MVN) -f runtime -DskipTests package
-	$(MVN) -f runtime/client package
+	$(MVN) -f runtime/client -DskipTests package
 	$(MVN) -f examples/java package
 
 generate:
 	$(OPERATOR) crds crds
 	$(OPERATOR) crds charts/tez-operator/definitions
 	$(OPERATOR) reference >docs/reference.md
+	$(OPERATOR) reasons >docs/reasons.md
 	deploy/dev/install-tools.sh lint
 	$(TOOLS) deploy/kustomize/generate.sh >deploy/kustomize/operator.yaml
 

@@ -1406,6 +1406,10 @@ spec:
                     message:
                       description: The same in a sentence.
                       type: string
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      format: int64
+                      type: integer
                     reason:
                       description: Why, in one word.
                       type: string
@@ -1578,7 +1582,7 @@ spec:
                         description: What it wrote with `captureOutput`.
                         type: object
                       reason:
-                        description: Why it failed, in one word. Empty for success.
+                        description: Why it failed, in one word. Absent for success.
                         type: string
                       refused:
                         description: Whether a check failed before anything was touched.

@@ -408,6 +408,10 @@ spec:
                     message:
                       description: The same in a sentence.
                       type: string
+                    observedGeneration:
+                      description: The generation of the spec that it is about.
+                      format: int64
+                      type: integer
                     reason:
                       description: Why, in one word.
                       type: string

@@ -106,6 +106,7 @@
                 <directory>src/main/java</directory>
                 <directory>src/test/java</directory>
                 <directory>client/src/main/java</directory>
+                <directory>client/src/test/java</directory>
                 <directory>../examples/java</directory>
                 <directory>../tests/java</directory>
                 <directory>../benches/java</directory>

@@ -6,10 +6,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 use support::{INT, TEXT, edge, examples, java, merged, object, write};
-use tez_operator::{
-    plan::{compile, paths::Base},
-    proto::submit_request::Plan,
-};
+use tez_compile::{paths::Base, plan::compile};
+use tez_proto::submit_request::Plan;
 
 struct Generator(StdRng);
 

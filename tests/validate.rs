@@ -6,7 +6,7 @@ use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 use support::{assert_has, attempt, examples, names_in, project, write};
-use tez_operator::manifest::{self, Spec};
+use tez_compile::manifest::{self, Spec};
 
 /// With an empty environment, so that it can find neither Java nor a cluster.
 fn validate(content: impl AsRef<[u8]>) -> Result<String, String> {

@@ -8,7 +8,8 @@ use kube::{
     api::{DynamicObject, PostParams},
 };
 use serde_json::{Value, from_value, json};
-use tez_operator::{api::API_VERSION, cluster::untyped};
+use tez_api::API_VERSION;
+use tez_k8s::requests::untyped;
 
 pub async fn connect() -> Result<Client> {
     let config = std::env::var("KUBECONFIG").unwrap_or_default();

@@ -11,10 +11,8 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 use serde_json::json;
-use tez_operator::{
-    api::{TezDag, TezSession},
-    cluster::untyped,
-};
+use tez_api::{TezDag, TezSession};
+use tez_k8s::requests::untyped;
 
 use crate::api;
 

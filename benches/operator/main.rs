@@ -21,8 +21,7 @@ async fn main() -> Result<()> {
         ["serve-shuffle", folder, port] => {
             let listener = std::net::TcpListener::bind(("127.0.0.1", port.parse()?))?;
             println!("ready");
-            tez_operator::worker::shuffle::Server::new(folder.into(), b"s".into(), "mapreduce_shuffle")
-                .serve(&listener);
+            tez_worker::shuffle::Server::new(folder.into(), b"s".into(), "mapreduce_shuffle").serve(&listener);
             Ok(())
         }
         _ => bail!("use `make bench`"),

@@ -16,13 +16,11 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 use serde_json::json;
-use tez_operator::{
-    api::Time,
-    master::identity::{Application, Authority},
-    pods,
-    proto::{master_server::MasterServer, *},
-    settings::MASTER_PORT,
+use tez_api::{
+    Time,
+    names::{self, Application, MASTER_PORT},
 };
+use tez_proto::{identity::Authority, master_server::MasterServer, *};
 use tokio::sync::watch;
 use tonic::{
     Request, Response, Status,
@@ -49,14 +47,14 @@ pub async fn run(client: Client, endings: Endings) -> Result<()> {
     let text = |key: &str| String::from_utf8(data[key].0.clone());
     let authority =
         Authority::load(Certificate { certificate: text("tls.crt")?, key: text("tls.key")? }, Duration::from_hours(1))?;
-    let masters = watcher::Config::default().labels(&format!("{}=master", pods::ROLE_LABEL));
+    let masters = watcher::Config::default().labels(&format!("{}=master", names::ROLE_LABEL));
     let (mut pods, mut started) =
         (watcher(Api::<Pod>::all(client.clone()), masters).applied_objects().boxed(), HashSet::new());
     while let Some(pod) = pods.try_next().await? {
         if !started.insert(pod.uid()) {
             continue;
         }
-        let (namespace, id) = (pod.namespace().unwrap_or_default(), pod.labels()[pods::APPLICATION_LABEL].clone());
+        let (namespace, id) = (pod.namespace().unwrap_or_default(), pod.labels()[names::APPLICATION_LABEL].clone());
         let own = authority.for_master(&Application { namespace: namespace.clone(), session: String::new(), id })?;
         let tls = ServerTlsConfig::new()
             .identity(transport::Identity::from_pem(own.certificate, own.key))
@@ -73,7 +71,7 @@ pub async fn run(client: Client, endings: Endings) -> Result<()> {
         tokio::spawn(
             Server::builder().tls_config(tls)?.add_service(MasterServer::new(master)).serve_with_incoming(incoming),
         );
-        let container = json!({"name": pods::CONTAINER, "state": {"running": {}}, "image": "", "imageID": "", "ready": true, "restartCount": 0});
+        let container = json!({"name": names::CONTAINER, "state": {"running": {}}, "image": "", "imageID": "", "ready": true, "restartCount": 0});
         let status = Patch::Merge(
             json!({"status": {"phase": "Running", "podIP": address, "podIPs": [{"ip": address}], "containerStatuses": [container]}}),
         );
@@ -157,7 +155,7 @@ impl master_server::Master for Master {
         Err(unexpected())
     }
 
-    async fn report_failure(&self, _: Request<tez_operator::proto::WorkerFailure>) -> Reply<Done> {
+    async fn report_failure(&self, _: Request<tez_proto::WorkerFailure>) -> Reply<Done> {
         Err(unexpected())
     }
 

@@ -7,7 +7,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{
     Api, Client, ResourceExt,
@@ -15,11 +18,8 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 use serde_json::{Value, from_value, json};
-use tez_operator::{
-    api::{TezDag, TezSession},
-    cluster::{untyped, write_status},
-    pods,
-};
+use tez_api::{Meta, TezDag, TezSession};
+use tez_k8s::requests::{untyped, write_status};
 use tokio::process::Command;
 
 use crate::{api, masters};
@@ -158,7 +158,7 @@ impl Scale {
         let steps = [Ok(&waiting), Err(&stamps[0]), Ok(&early), Ok(result), Err(&stamps[1])];
         for step in steps.into_iter().skip(usize::from(!queued)) {
             dag = match step {
-                Ok(status) => write_status(&api, &pods::meta(&dag.metadata, ""), status).await?,
+                Ok(status) => write_status(&api, &Meta::of(&dag.metadata), status).await?,
                 Err(metadata) => {
                     api.patch(&name, &PatchParams::default(), &Patch::Merge(json!({"metadata": metadata}))).await?
                 }

@@ -25,7 +25,7 @@ rules:
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create]}
-  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 ---
 # Source: tez-operator/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

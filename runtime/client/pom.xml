@@ -14,6 +14,7 @@
 
   <dependencies>
     <dependency><groupId>org.apache.tez</groupId><artifactId>tez-api</artifactId><version>0.10.5</version><scope>provided</scope></dependency>
+    <dependency><groupId>org.junit.jupiter</groupId><artifactId>junit-jupiter</artifactId><version>5.14.2</version><scope>test</scope></dependency>
   </dependencies>
 
   <build>

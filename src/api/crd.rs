@@ -1,6 +1,6 @@
 //! The CRDs, from the types.
 
-use kube::CustomResourceExt;
+use kube_core::CustomResourceExt;
 use serde_json::{Value, json};
 
 use super::{TezDag, TezQueue, TezSession};
@@ -52,7 +52,11 @@ fn tidy(schema: &mut Value) {
     }
     for (keyword, value) in keywords {
         match (keyword.as_str(), value) {
-            ("properties", Value::Object(fields)) => fields.values_mut().for_each(tidy),
+            ("properties", Value::Object(fields)) => {
+                for item in fields.values_mut() {
+                    tidy(item);
+                }
+            }
             ("items" | "additionalProperties", inner) => tidy(inner),
             _ => {}
         }
@@ -77,7 +81,7 @@ mod tests {
     #[test]
     fn every_field_has_a_description() {
         let mut found = Vec::new();
-        for kind in crate::api::KINDS {
+        for kind in crate::KINDS {
             undescribed(&schema_of(kind).unwrap(), kind, &mut found);
         }
         assert_eq!(found, Vec::<String>::new());

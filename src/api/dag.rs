@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use kube::CustomResource;
+use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DagStatus, Dependency, Driver, Fail, Graph, Needs, Nothing, Parameter, PipelineRun, Reference, Selector, Settings,
-    Span, TezSessionSpec, fingerprint,
+    DagStatus, Dependency, Driver, Fail, Graph, LabelSelector, Needs, Nothing, Parameter, PipelineRun, Reference,
+    Settings, Span, TezSessionSpec, fingerprint,
 };
 
 /// Work to run once for each revision: one of `graph`, `plan`, `driver`, `fail` and `pass`. The first three need one of
 /// `sessionRef`, `sessionSelector` and `session`.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(crates(kube_core = "::kube_core"))]
 #[kube(group = "tez-operator.io", version = "v1alpha1", kind = "TezDag", namespaced)]
 #[kube(status = "DagStatus", category = "tez", doc = "A Tez DAG, run once for each revision.")]
 #[kube(printcolumn = r#"{"name": "Phase", "type": "string", "jsonPath": ".status.phase"}"#)]
@@ -38,7 +39,8 @@ pub struct TezDagSpec {
     /// The session to run on. DAGs take their turn there by `priority`, and then in order of arrival.
     pub session_ref: Option<Reference>,
     /// Runs it on whichever session with these labels is free first, an awake one if it can.
-    pub session_selector: Option<Selector>,
+    #[schemars(default, schema_with = "super::selector::schema")]
+    pub session_selector: Option<LabelSelector>,
     /// A session for this DAG alone, which ends with it. `{}` gives the defaults.
     pub session: Option<Box<TezSessionSpec>>,
     /// The vertices and edges.

@@ -1,13 +1,14 @@
 //! `TezQueue`: a share of the cluster.
 
-use kube::CustomResource;
+use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Quantity, Selector, Span};
+use super::{Condition, LabelSelector, Quantity, Span};
 
 /// A share of the cluster for the sessions of some namespaces. Once any queue exists, every session must join one.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(crates(kube_core = "::kube_core"))]
 #[kube(group = "tez-operator.io", version = "v1alpha1", kind = "TezQueue")]
 #[kube(status = "QueueStatus", doc = "A share of the cluster for Tez sessions.")]
 #[kube(printcolumn = r#"{"name": "CPU", "type": "string", "jsonPath": ".status.used.cpu"}"#)]
@@ -19,7 +20,8 @@ use super::{Condition, Quantity, Selector, Span};
 #[serde(rename_all = "camelCase")]
 pub struct TezQueueSpec {
     /// The namespaces that may join. `{}` selects all.
-    pub namespace_selector: Selector,
+    #[schemars(schema_with = "super::selector::schema")]
+    pub namespace_selector: LabelSelector,
     /// What the queue is sure of. Default: nothing.
     pub guaranteed: Option<Capacity>,
     /// What its pods never exceed together. Default: the chart's capacity.
@@ -55,6 +57,7 @@ pub struct QueueStatus {
     /// The generation of the spec that this status is about.
     pub observed_generation: i64,
     /// `Ready`, `Reconciling` and `Stalled`.
+    #[schemars(schema_with = "super::conditions::schema")]
     pub conditions: Vec<Condition>,
 }
 

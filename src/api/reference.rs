@@ -1,8 +1,25 @@
-//! `docs/reference.md`, from the CRDs.
+//! The generated pages of the manual: `docs/reference.md` from the CRDs, and `docs/reasons.md` from `Reason`.
 
 use serde_json::Value;
 
-use super::schema_of;
+use strum::{EnumMessage, IntoEnumIterator};
+
+use super::{Reason, schema_of};
+
+pub fn reasons() -> String {
+    let mut page = String::from(
+        "# Reasons\n\nGenerated from the types by `make generate`. Whatever waits or has ended says why in `status.reason`, \
+         and\n`status.message` has the details. \"Retried\" means that the DAG gets another attempt if its `retries` \
+         allow one.\nA pod that waits passes on Kubernetes' own reason, such as `Unschedulable` or `ImagePullBackOff`.\n\n\
+         | Reason | Meaning |\n|---|---|\n",
+    );
+    for reason in Reason::iter() {
+        if let Some(meaning) = reason.get_documentation() {
+            page.push_str(&format!("| `{reason}` | {} |\n", meaning.trim().replace('\n', " ")));
+        }
+    }
+    page
+}
 
 pub fn reference() -> String {
     let mut page = String::from(

@@ -2,55 +2,50 @@
 
 use std::collections::BTreeMap;
 
-use kube::core::{Expression, SelectorExt};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube_core::{Expression, Selector, SelectorExt};
+use schemars::{Schema, SchemaGenerator, json_schema};
 
 pub type Labels = BTreeMap<String, String>;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Selector {
-    /// Labels that must all be there.
-    pub match_labels: Labels,
-    /// Requirements that must all hold.
-    pub match_expressions: Vec<Requirement>,
+pub fn selects(selector: &LabelSelector, labels: &Labels) -> bool {
+    compile_selector(selector).matches(labels)
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Requirement {
-    /// The label.
-    pub key: String,
-    /// What must hold of it.
-    pub operator: Operator,
-    /// The values for `In` and `NotIn`.
-    #[serde(default)]
-    pub values: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Operator {
-    In,
-    NotIn,
-    Exists,
-    DoesNotExist,
-}
-
-impl Selector {
-    pub fn matches(&self, labels: &Labels) -> bool {
-        self.compiled().matches(labels)
+/// The result prints as kubectl's `-l` takes it.
+pub fn compile_selector(selector: &LabelSelector) -> Selector {
+    let mut selector = selector.clone();
+    for requirement in selector.match_expressions.iter_mut().flatten() {
+        requirement.values.get_or_insert_default();
     }
+    // The schema admits no unknown operator. If one came all the same, it must select nothing.
+    selector.try_into().unwrap_or_else(|_| Expression::Exists(String::new()).into())
+}
 
-    /// Prints as kubectl's `-l` takes it.
-    pub fn compiled(&self) -> kube::core::Selector {
-        let equal = self.match_labels.iter().map(|(key, value)| Expression::Equal(key.clone(), value.clone()));
-        let others =
-            self.match_expressions.iter().cloned().map(|Requirement { key, operator, values }| match operator {
-                Operator::In => Expression::In(key, values.into_iter().collect()),
-                Operator::NotIn => Expression::NotIn(key, values.into_iter().collect()),
-                Operator::Exists => Expression::Exists(key),
-                Operator::DoesNotExist => Expression::DoesNotExist(key),
-            });
-        equal.chain(others).collect()
-    }
+/// Unlike Kubernetes' own schema, this one lists the operators, so that a wrong one is refused when it is applied.
+pub(crate) fn schema(_: &mut SchemaGenerator) -> Schema {
+    let requirement = json_schema!({
+        "type": "object",
+        "required": ["key", "operator"],
+        "properties": {
+            "key": {"description": "The label.", "type": "string"},
+            "operator": {
+                "description": "What must hold of it.",
+                "type": "string",
+                "enum": ["In", "NotIn", "Exists", "DoesNotExist"],
+            },
+            "values": {"description": "The values for `In` and `NotIn`.", "type": "array", "items": {"type": "string"}},
+        },
+    });
+    json_schema!({
+        "type": "object",
+        "properties": {
+            "matchLabels": {
+                "description": "Labels that must all be there.",
+                "type": "object",
+                "additionalProperties": {"type": "string"},
+            },
+            "matchExpressions": {"description": "Requirements that must all hold.", "type": "array", "items": requirement},
+        },
+    })
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
-use kube::CustomResource;
+use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,7 @@ use super::{Fragment, Quantity, Reference, SessionStatus, Settings, Span};
 
 /// A Tez master that runs DAGs one after another, and the workers that it starts on demand.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(crates(kube_core = "::kube_core"))]
 #[kube(group = "tez-operator.io", version = "v1alpha1", kind = "TezSession", namespaced)]
 #[kube(status = "SessionStatus", category = "tez", doc = "A Tez master and its workers.")]
 #[kube(printcolumn = r#"{"name": "Phase", "type": "string", "jsonPath": ".status.phase"}"#)]

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Span, Time};
+use super::{Condition, ConditionType, Reason, Span, Time, Why};
 
 /// By group and name.
 pub type Counters = BTreeMap<String, BTreeMap<String, i64>>;
@@ -26,7 +26,8 @@ pub struct SessionStatus {
     /// The master's own status. SHUTDOWN means that no pod is left.
     pub phase: Option<SessionPhase>,
     /// Why it stopped or what it waits for, in one word.
-    pub reason: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub reason: Option<Reason>,
     /// The same in a sentence.
     pub message: Option<String>,
     /// The Tez application id of the current or last master.
@@ -58,7 +59,19 @@ pub struct SessionStatus {
     /// The generation of the spec that this status is about.
     pub observed_generation: i64,
     /// `Ready` (it takes DAGs, asleep too), `Reconciling` and `Stalled`.
+    #[schemars(schema_with = "super::conditions::schema")]
     pub conditions: Vec<Condition>,
+}
+
+impl SessionStatus {
+    pub fn explain(&mut self, why: Option<Why>) {
+        self.reason = why.as_ref().map(|why| why.reason.clone());
+        self.message = why.map(|why| why.message);
+    }
+
+    pub fn why(&self) -> Option<Why> {
+        Some(Why::new(self.reason.clone()?, self.message.clone().unwrap_or_default()))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -131,7 +144,8 @@ pub struct DagStatus {
     /// Pending while it waits for other DAGs or its session cannot take any, and Queued while it waits its turn.
     pub phase: Option<DagPhase>,
     /// Why it ended so or what it waits for, in one word.
-    pub reason: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub reason: Option<Reason>,
     /// The same in a sentence. For a failed task, its vertex and exception.
     pub message: Option<String>,
     /// The session that it runs on.
@@ -177,12 +191,18 @@ pub struct DagStatus {
     /// The generation of the spec that this status is about.
     pub observed_generation: i64,
     /// `Complete`, `Failed`, `Finished`, `SpecNotApplied`, `Reconciling` and `Stalled`.
+    #[schemars(schema_with = "super::conditions::schema")]
     pub conditions: Vec<Condition>,
 }
 
 impl DagStatus {
-    pub fn has(&self, condition: &str) -> bool {
-        self.conditions.iter().any(|it| it.kind == condition && it.status == "True")
+    pub fn has(&self, condition: ConditionType) -> bool {
+        condition.holds_in(&self.conditions).is_some()
+    }
+
+    pub fn explain(&mut self, why: Option<Why>) {
+        self.reason = why.as_ref().map(|why| why.reason.clone());
+        self.message = why.map(|why| why.message);
     }
 
     /// Whether it was skipped on other steps' results, and so starts over when one of those does.
@@ -216,11 +236,19 @@ pub struct Submission {
     pub result: Option<DriverResult>,
 }
 
+impl Submission {
+    /// Whether an earlier master may have run some of it.
+    pub fn has_lost_a_master(&self) -> bool {
+        self.recovery.as_ref().is_some_and(|recovery| recovery.losses > 0)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DriverResult {
-    /// Why it failed, in one word. Empty for success.
-    pub reason: String,
+    /// Why it failed, in one word. Absent for success.
+    #[schemars(with = "Option<String>")]
+    pub reason: Option<Reason>,
     /// The same in a sentence.
     pub message: String,
     /// Whether a check failed before anything was touched.
@@ -251,11 +279,18 @@ pub struct Stop {
     /// The phase that the DAG gets once nothing of it runs.
     pub phase: DagPhase,
     /// Why, in one word.
-    pub reason: String,
+    #[schemars(with = "String")]
+    pub reason: Reason,
     /// The same in a sentence.
     pub message: String,
     /// When the grace period began.
     pub since: Time,
+}
+
+impl Stop {
+    pub fn new(phase: DagPhase, why: Why, since: Time) -> Self {
+        Self { phase, reason: why.reason, message: why.message, since }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -275,20 +310,4 @@ pub struct VertexStatus {
     /// The vertices that have an edge to it, by their places in this list, from 0.
     #[serde(default)]
     pub inputs: Vec<u32>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Condition {
-    /// The condition's name.
-    #[serde(rename = "type")]
-    pub kind: String,
-    /// `True` or `False`.
-    pub status: String,
-    /// Why, in one word.
-    pub reason: String,
-    /// The same in a sentence.
-    pub message: Option<String>,
-    /// When `status` last changed.
-    pub last_transition_time: Time,
 }

@@ -229,7 +229,11 @@ pub fn fingerprint(value: &impl Serialize) -> String {
 fn pruned(value: &impl Serialize, unset: &dyn Fn(&Value) -> bool) -> Value {
     fn prune(value: &mut Value, unset: &dyn Fn(&Value) -> bool) {
         match value {
-            Value::Array(items) => items.iter_mut().for_each(|item| prune(item, unset)),
+            Value::Array(items) => {
+                for item in items.iter_mut() {
+                    prune(item, unset);
+                }
+            }
             Value::Object(fields) => fields.retain(|_, field| {
                 prune(field, unset);
                 !unset(field)

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use tez_operator::cli::{Command, explained};
+use tez_cli::{Command, explained};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {

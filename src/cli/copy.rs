@@ -4,12 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-
-use crate::{
-    api::{API_VERSION, TezDagSpec},
-    manifest,
-    pipeline::Links,
-};
+use tez_api::{API_VERSION, TezDagSpec};
+use tez_compile::{manifest, pipeline::Links};
 
 pub const RUN_LABEL: &str = "tez-operator.io/run";
 
@@ -36,7 +32,9 @@ impl Choices {
             let places =
                 Vec::from_iter(dags.iter_mut().filter_map(|dag| dag["spec"].get_mut("parameters")?.get_mut(name)));
             ensure!(!places.is_empty(), "--param: no DAG in these files has a parameter `{name}`");
-            places.into_iter().for_each(|place| *place = json!({"value": value}));
+            for place in places {
+                *place = json!({"value": value});
+            }
         }
         let Some(id) = &self.run_id else { return Ok(()) };
         let name_of = |dag: &Value| dag["metadata"]["name"].as_str().unwrap_or_default().to_owned();

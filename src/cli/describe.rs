@@ -3,14 +3,13 @@
 use console::Style;
 use kube::ResourceExt;
 use serde_json::Value;
-
-use crate::api::{DagStatus, TezSession, VertexStatus};
+use tez_api::{DagStatus, TezSession, VertexStatus};
 
 pub fn dag(name: &str, status: &DagStatus) -> String {
     let mut lines = fields(&[
         ("DAG", Some(name.to_owned())),
         ("Phase", status.phase.map(|phase| format!("{phase:?}"))),
-        ("Reason", status.reason.clone()),
+        ("Reason", status.reason.clone().map(String::from)),
         ("Message", status.message.clone()),
         ("Session", status.session.clone()),
         ("DAG id", status.dag_id.clone()),
@@ -37,7 +36,7 @@ pub fn session(session: &TezSession) -> String {
     let mut lines = fields(&[
         ("Session", Some(session.name_any())),
         ("Phase", status.phase.map(|phase| format!("{phase:?}").to_uppercase())),
-        ("Reason", status.reason),
+        ("Reason", status.reason.map(String::from)),
         ("Message", status.message),
         ("Queue", status.queue),
         ("Sleeps after", status.idle_timeout.map(|span| span.to_string())),

@@ -1,7 +1,7 @@
 //! The manifests that a command was given, read and checked together.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
@@ -10,16 +10,16 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
+use tez_api::{DagStatus, Faults, TezDagSpec, TezSessionSpec};
+use tez_compile::{
+    check,
+    manifest::{self, FILE_LIMIT, Object, Problem, Spec},
+    paths::Base,
+    pipeline::{self, Index, Links, StepState},
+};
+use tez_rules::queues::Queue;
 
 use super::copy::Choices;
-use crate::{
-    api::{DagStatus, Faults, TezDagSpec, TezSessionSpec},
-    manifest::{self, FILE_LIMIT, Object, Problem, Spec},
-    pipeline::{self, Index, Links, StepState},
-    plan::paths::Base,
-    queues::Queue,
-    settings,
-};
 
 #[derive(Default)]
 pub struct Manifests {
@@ -45,13 +45,6 @@ pub type SessionKey = Option<(Option<String>, String)>;
 
 /// How a command changes a session before it uses it.
 type Adapt<'a> = &'a dyn Fn(&TezSessionSpec) -> TezSessionSpec;
-
-impl Work {
-    /// Returns the steps that must be looked at again.
-    pub fn put_in(&self, index: &mut Index, status: &DagStatus) -> BTreeSet<String> {
-        index.put(&self.name, Some(StepState { links: self.links.clone(), status, has_result: status.is_finished() }))
-    }
-}
 
 impl Manifests {
     /// An error lists every fault, each with its file and line.
@@ -100,17 +93,17 @@ impl Manifests {
             match &object.spec {
                 Spec::Session(spec) => {
                     manifests.sessions += 1;
-                    settings::check(spec, "spec", &mut faults);
+                    check::check_session(spec, "spec", &mut faults);
                 }
                 Spec::Queue(spec) => {
                     manifests.queues += 1;
                     faults.take("spec.guaranteed", Queue::check(spec));
                 }
                 Spec::Dag(spec) => {
-                    let selected = |selector: &crate::api::Selector| {
+                    let selected = |selector: &tez_api::LabelSelector| {
                         sessions
                             .values()
-                            .find(|(it, _)| it.namespace == object.namespace && selector.matches(&it.labels))
+                            .find(|(it, _)| it.namespace == object.namespace && tez_api::selects(selector, &it.labels))
                     };
                     let named = spec.session_ref.as_ref().and_then(|to| sessions.get(&(&object.namespace, &to.name)));
                     let found = named.or_else(|| selected(spec.session_selector.as_ref()?));
@@ -120,14 +113,13 @@ impl Manifests {
                     let working_directory = shared.working_directory.clone();
                     let directory =
                         adapt(&TezSessionSpec { working_directory, ..Default::default() }).working_directory;
-                    let base =
-                        Base::new(directory.as_deref()).ok().filter(|_| directory.is_some() || session.is_some());
-                    faults.0.extend(
-                        pipeline::check(&object.name, spec, &base.unwrap_or_else(Base::unknown))
-                            .err()
-                            .into_iter()
-                            .flat_map(|it| it.0),
-                    );
+                    let base = match Base::new(directory.as_deref()) {
+                        Ok(base) if directory.is_some() || session.is_some() => base,
+                        _ => Base::unknown(),
+                    };
+                    if let Err(more) = pipeline::check(&object.name, spec, &base) {
+                        faults.0.extend(more.0);
+                    }
                     let name = found.map(|(it, _)| &it.name).or(spec.session_ref.as_ref().map(|to| &to.name));
                     let work = Work {
                         name: object.name.clone(),
@@ -137,7 +129,9 @@ impl Manifests {
                         session: shared,
                         session_key: name.map(|name| (object.namespace.clone(), name.clone())),
                     };
-                    work.put_in(pipelines.entry(&object.namespace).or_default(), &Default::default());
+                    let step =
+                        StepState { links: work.links.clone(), status: &DagStatus::default(), has_result: false };
+                    pipelines.entry(&object.namespace).or_default().put(&work.name, Some(step));
                     manifests.dags.push(work);
                 }
             }

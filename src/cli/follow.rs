@@ -13,6 +13,8 @@ use kube::{
         watcher::{self, Event, watcher},
     },
 };
+use tez_api::{ConditionType, DagStatus, TezDag, Time, names::RERUN_ANNOTATION};
+use tez_k8s::requests::untyped;
 use tokio::{sync::mpsc, task::JoinSet};
 
 use super::{
@@ -21,10 +23,6 @@ use super::{
     progress::{Progress, report},
     remote::status_of,
     say,
-};
-use crate::{
-    api::{DagStatus, TezDag, Time},
-    cluster::{RERUN_ANNOTATION, untyped},
 };
 
 /// A namespace and a name.
@@ -61,7 +59,10 @@ impl<'a> Follower<'a> {
     pub async fn start(client: &Client, dags: &BTreeMap<Key, &Work>) -> Self {
         let (sender, events) = mpsc::unbounded_channel();
         let mut watches = JoinSet::new();
-        let only = dags.keys().next().filter(|_| dags.len() == 1).map(|(_, name)| format!("metadata.name={name}"));
+        let only = match dags.keys().next() {
+            Some((_, name)) if dags.len() == 1 => Some(format!("metadata.name={name}")),
+            _ => None,
+        };
         let config = watcher::Config { field_selector: only, ..Default::default() };
         for namespace in BTreeSet::from_iter(dags.keys().map(|(namespace, _)| namespace.clone())) {
             let mut watch = watcher(untyped::<TezDag>(client, &namespace), config.clone()).default_backoff().boxed();
@@ -107,7 +108,11 @@ impl<'a> Follower<'a> {
             let mut here = self.open.iter_mut().filter(|(key, _)| key.0 == namespace).map(|(_, it)| it);
             match event {
                 Ok(Event::Apply(dag) | Event::InitApply(dag)) => self.take(&(namespace, dag.name_any()), &dag)?,
-                Ok(Event::Init) => here.for_each(|it| it.is_listed = false),
+                Ok(Event::Init) => {
+                    for it in here {
+                        it.is_listed = false;
+                    }
+                }
                 // A DAG that goes while no watch is open has no event of its own.
                 Ok(Event::InitDone) => {
                     if let Some(gone) = here.find(|it| !it.is_listed) {
@@ -140,7 +145,7 @@ impl<'a> Follower<'a> {
         }
         followed.progress.show(&status);
         let rerun = dag.annotations().get(RERUN_ANNOTATION).and_then(|time| time.parse().ok()).map(Time);
-        let is_result = status.has("Finished") && rerun != status.finish_time;
+        let is_result = status.has(ConditionType::Finished) && rerun != status.finish_time;
         followed.result = is_result.then_some(status);
         while is_result && let Some(key) = self.open.keys().find(|key| self.is_final(key)).cloned() {
             self.conclude(key);
@@ -171,7 +176,7 @@ impl<'a> Follower<'a> {
                 key.1
             ));
             // The result of other work is no success of this.
-            is_good &= !status.has("SpecNotApplied");
+            is_good &= !status.has(ConditionType::SpecNotApplied);
         }
         self.exit_code = self.exit_code.max(u8::from(!is_good));
         self.finished.insert(key, status.finish_time);

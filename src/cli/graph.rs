@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 use kube::{ResourceExt, api::DynamicObject};
+use tez_api::{ClientDag, DagPhase, Graph, TezDag, TezDagSpec, VertexStatus};
+use tez_compile::pipeline::Links;
 
 use super::{
     picture::{self, Node},
     remote::{Found, Target, list, status_of},
     say,
-};
-use crate::{
-    api::{ClientDag, DagPhase, Graph, TezDag, TezDagSpec, VertexStatus},
-    pipeline::Links,
 };
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -82,7 +80,9 @@ fn steps(start: &str, dags: &[DynamicObject]) -> Vec<Node> {
         let (name, status) = (dag.name_any(), status_of(dag).unwrap_or_default());
         let spec: TezDagSpec = serde_json::from_value(dag.data["spec"].clone()).unwrap_or_default();
         let after = Vec::from_iter(Links::of(&spec).earlier.iter().map(|step| spec.object_for(step)));
-        after.iter().for_each(|other| neighbours.entry(other.clone()).or_default().push(name.clone()));
+        for other in after.iter() {
+            neighbours.entry(other.clone()).or_default().push(name.clone());
+        }
         neighbours.entry(name.clone()).or_default().extend(after.clone());
         let (succeeded, total) = status
             .vertices
@@ -92,7 +92,7 @@ fn steps(start: &str, dags: &[DynamicObject]) -> Vec<Node> {
             name: name.clone(),
             state: status.phase.map_or("-".into(), |phase| format!("{phase:?}")),
             done: if status.phase == Some(DagPhase::Succeeded) { 1.0 } else { succeeded / f64::max(total, 1.0) },
-            detail: status.reason.or(status.progress).or(status.duration).unwrap_or_default(),
+            detail: status.reason.map(String::from).or(status.progress).or(status.duration).unwrap_or_default(),
             after,
         };
         nodes.insert(name, node);

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use tez_compile::oozie::{self, Fault};
 
 use super::{files, say};
-use crate::oozie::{self, Fault};
 
 const FILE_LIMIT: u64 = 1 << 20;
 
@@ -47,10 +47,9 @@ impl Import {
             oozie::Context { properties, sibling: &sibling, folder: format!("file://{}", folder.display()), session };
         let import = oozie::import(&read(&workflow)?, &context)
             .map_err(|faults| anyhow!(Vec::from_iter(faults.iter().map(|fault| at(&workflow, fault))).join("\n")))?;
-        import
-            .notes
-            .iter()
-            .for_each(|note| say(format_args!("# {}", note.replace(|c: char| !c.is_ascii_graphic(), " "))));
+        for note in import.notes.iter() {
+            say(format_args!("# {}", note.replace(|c: char| !c.is_ascii_graphic(), " ")));
+        }
         for object in &import.objects {
             say(format_args!("---\n{}", serde_saphyr::to_string(object)?.strip_suffix('\n').unwrap_or_default()));
         }

@@ -9,18 +9,14 @@ use kube::{
     Api, ResourceExt,
     api::{DynamicObject, ListParams, LogParams},
 };
+use tez_api::{DagStatus, TezDag, logs::NEXT_TASK, names};
+use tez_compile::pods;
+use tez_k8s::requests::{timely, untyped};
 
 use super::{
     describe::printable,
     remote::{Target, status_of},
     say,
-};
-use crate::{
-    api::{DagStatus, TezDag},
-    cluster::{timely, untyped},
-    pods::{self, ROLE_LABEL, SESSION_LABEL},
-    rules::PodState,
-    settings::NEXT_TASK,
 };
 
 /// Tez's first line for a DAG.
@@ -45,7 +41,7 @@ pub async fn show(target: &Target, follow: bool, vertex: Option<&str>) -> Result
         if let Some(vertex) =
             vertex.filter(|vertex| (1..250).contains(&names().count()) && names().all(|name| name != *vertex))
         {
-            anyhow::bail!("{name} has no vertex `{vertex}`{}", crate::api::nearest(vertex, names()));
+            anyhow::bail!("{name} has no vertex `{vertex}`{}", tez_api::nearest(vertex, names()));
         }
         reader.show_new_lines(&dag, &status).await?;
         if !follow || status.is_finished() {
@@ -65,7 +61,9 @@ pub async fn show(target: &Target, follow: bool, vertex: Option<&str>) -> Result
             .logs
             .map_or("a session's logDirectory would keep them".into(), |folder| format!("they are all in {folder}"));
         eprintln!("The pods that ran {name} have gone. Of their logs, {}.", printable(&kept));
-        status.log_tail.iter().for_each(|tail| say(format_args!("The end of the last one:\n{}", printable(tail))));
+        if let Some(tail) = &status.log_tail {
+            say(format_args!("The end of the last one:\n{}", printable(tail)));
+        }
     }
     Ok(())
 }
@@ -74,21 +72,19 @@ impl Reader<'_> {
     async fn show_new_lines(&mut self, dag: &DynamicObject, status: &DagStatus) -> Result<()> {
         let (is_driver, mut lines) = (!dag.data["spec"]["driver"].is_null(), Vec::new());
         let (labels, start, end) = match (status.start_time, &status.session) {
-            _ if is_driver => (format!("{SESSION_LABEL},{ROLE_LABEL}=driver"), Timestamp::UNIX_EPOCH, None),
-            (Some(start), Some(session)) => {
-                (format!("{SESSION_LABEL}={session},{ROLE_LABEL}!=driver"), start.0, status.finish_time)
-            }
+            _ if is_driver => (pods::drivers_selector(), Timestamp::UNIX_EPOCH, None),
+            (Some(start), Some(session)) => (pods::session_selector(session), start.0, status.finish_time),
             _ => return Ok(()),
         };
         let list = timely(self.pods.list(&ListParams::default().labels(&labels))).await?;
-        let pods = list.iter().filter_map(pods::observe).filter(|pod| !is_driver || pod.meta.owner == dag.uid());
-        for pod in pods.filter(|pod| !matches!(pod.state, PodState::Waiting(_))) {
+        let pods = list.iter().filter_map(tez_k8s::observe).filter(|pod| !is_driver || pod.meta.owner == dag.uid());
+        for pod in pods.filter(|pod| !pod.is_waiting()) {
             let after = self.read.get(&pod.meta.uid).copied().unwrap_or(start);
             // The request counts in whole seconds.
             let since_time =
                 Some(Timestamp::from_second(after.as_second())?).filter(|time| *time != Timestamp::UNIX_EPOCH);
             let request = LogParams {
-                container: Some(pods::CONTAINER.into()),
+                container: Some(names::CONTAINER.into()),
                 timestamps: true,
                 since_time,
                 ..Default::default()
@@ -105,7 +101,9 @@ impl Reader<'_> {
             }
         }
         lines.sort_by_key(|(time, _)| *time);
-        lines.iter().for_each(|(_, line)| say(printable(line)));
+        for (_, line) in lines.iter() {
+            say(printable(line));
+        }
         Ok(())
     }
 }

@@ -22,9 +22,13 @@ pub struct Node {
 fn ordered(nodes: &[Node]) -> Vec<(&Node, BTreeSet<usize>)> {
     let places = std::collections::HashMap::<&String, usize>::from_iter(nodes.iter().map(|node| &node.name).zip(0..));
     let mut graph = DiGraphMap::<usize, ()>::new();
-    (0..nodes.len()).rev().for_each(|i| _ = graph.add_node(i));
+    for i in (0..nodes.len()).rev() {
+        graph.add_node(i);
+    }
     for (i, node) in nodes.iter().enumerate() {
-        node.after.iter().filter_map(|name| places.get(name)).for_each(|from| _ = graph.add_edge(*from, i, ()));
+        for from in node.after.iter().filter_map(|name| places.get(name)) {
+            graph.add_edge(*from, i, ());
+        }
     }
     // A cycle is drawn without its way back.
     let order = toposort(&graph, None).unwrap_or_else(|_| (0..nodes.len()).collect());
@@ -42,7 +46,11 @@ fn ordered(nodes: &[Node]) -> Vec<(&Node, BTreeSet<usize>)> {
 pub fn text(nodes: &[Node]) -> String {
     let rows = ordered(nodes);
     let mut last_use = vec![0; rows.len()];
-    rows.iter().enumerate().for_each(|(row, (_, after))| after.iter().for_each(|from| last_use[*from] = row));
+    for (row, (_, after)) in rows.iter().enumerate() {
+        for from in after {
+            last_use[*from] = row;
+        }
+    }
     let (mut rails, mut lines) = (Vec::<Option<usize>>::new(), Vec::new());
     for (row, (node, after)) in rows.iter().enumerate() {
         let above = rails.clone();
@@ -50,7 +58,9 @@ pub fn text(nodes: &[Node]) -> String {
             (row > 0)
                 .then(|| (String::from_iter(above.iter().map(|rail| if rail.is_some() { "│ " } else { "  " })), None)),
         );
-        rails.iter_mut().for_each(|rail| _ = rail.take_if(|from| last_use[*from] == row));
+        for rail in rails.iter_mut() {
+            rail.take_if(|from| last_use[*from] == row);
+        }
         let own = rails.iter().position(Option::is_none).unwrap_or(rails.len());
         rails.resize(rails.len().max(own + 1), None);
         let feeds = |lane: usize| above.get(lane).copied().flatten().is_some_and(|from| after.contains(&from));

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use tez_api::{DagPhase, DagStatus, Reason, VertexStatus};
 
 use super::{describe::printable, files::Work};
-use crate::api::{DagPhase, DagStatus, VertexStatus};
 
 pub struct Progress {
     dag: String,
@@ -21,9 +21,11 @@ impl Progress {
 
     pub fn show(&mut self, status: &DagStatus) {
         let is_routine =
-            status.is_finished() || matches!(status.reason.as_deref(), Some("Starting" | "SessionRestarting"));
-        let wait = status.message.clone().filter(|_| !is_routine);
-        if let Some(message) = wait.as_ref().filter(|_| wait != self.last_wait) {
+            status.is_finished() || matches!(status.reason, Some(Reason::Starting | Reason::SessionRestarting));
+        let wait = if is_routine { None } else { status.message.clone() };
+        if wait != self.last_wait
+            && let Some(message) = &wait
+        {
             self.bars.suspend(|| super::say(format_args!("{}: {}", self.dag, printable(message))));
         }
         self.last_wait = wait;
@@ -48,7 +50,9 @@ impl Progress {
 
     /// Leaves the bars standing as they are.
     pub fn finish(self) {
-        self.vertices.values().for_each(|(bar, _)| bar.abandon());
+        for (bar, _) in self.vertices.values() {
+            bar.abandon();
+        }
         if !self.bars.is_hidden() && !self.vertices.is_empty() {
             eprintln!();
         }
@@ -78,10 +82,8 @@ pub fn report(work: &Work, status: &DagStatus) -> bool {
     }
     let time = status.duration.as_ref().map(|time| format!(" in {time}"));
     super::say(format_args!("{name}: {phase:?}{}", time.or(cause).unwrap_or_default()));
-    status
-        .outputs
-        .iter()
-        .flatten()
-        .for_each(|(key, value)| super::say(printable(&format!("{name}: output {key}={value}"))));
+    for (key, value) in status.outputs.iter().flatten() {
+        super::say(printable(&format!("{name}: output {key}={value}")));
+    }
     true
 }

@@ -10,14 +10,14 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 use serde_json::{Value, json};
+use tez_api::{
+    DagStatus, TezDag, TezSession,
+    names::{CANCEL_ANNOTATION, TRUST_CONFIG_MAP},
+};
+use tez_compile::{manifest::check_name, settings::Gateway};
+use tez_k8s::requests::{timely, untyped};
 
 use super::{describe, say, site_files};
-use crate::{
-    api::{DagStatus, TezDag, TezSession},
-    cluster::{CANCEL_ANNOTATION, TRUST_CONFIG_MAP, timely, untyped},
-    manifest::check_name,
-    settings::Gateway,
-};
 
 /// As in kubectl.
 #[derive(clap::Args)]

@@ -11,15 +11,12 @@ use petgraph::{
 };
 use serde::Deserialize;
 use serde_json::json;
+use tez_api::{TezDag, TezDagSpec, names::RERUN_ANNOTATION};
+use tez_compile::pipeline::Links;
 
 use super::{
     remote::{Target, list, patch, status_of},
     say,
-};
-use crate::{
-    api::{TezDag, TezDagSpec},
-    cluster::RERUN_ANNOTATION,
-    pipeline::Links,
 };
 
 pub async fn rerun(target: &Target, downstream: bool) -> Result<()> {

@@ -1,12 +1,16 @@
 //! `kubectl tez run --local`.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
 use anyhow::{Context, Result, ensure};
+use tez_api::{DagPhase, DagStatus, TezSessionSpec, Time};
+use tez_compile::{paths::Base, pipeline};
+use tez_k8s::signals::{self, Interrupts};
+use tez_rules::{Dag, Home, status_without_a_turn};
 
 use super::{
     INTERRUPTED,
@@ -15,13 +19,7 @@ use super::{
     progress::{Progress, report},
     say,
 };
-use crate::{
-    api::{DagPhase, DagStatus, TezSessionSpec},
-    local::{self, LocalSession, Options, Runtime},
-    pipeline::{self, Around, Index, Verdict},
-    plan::paths::Base,
-    signals::{self, Interrupts},
-};
+use crate::local::{self, Agenda, LocalSession, Options, Runtime};
 
 #[derive(clap::Args)]
 #[group(requires = "local", multiple = true)]
@@ -66,7 +64,9 @@ pub async fn run(files: &[PathBuf], choices: &Choices, arguments: Arguments) -> 
     let outcome = runner.run_all(dags, &localize, &mut interrupts).await;
     runner.close().await;
     let code = outcome?;
-    if let Some(log) = log.filter(|_| code == 1) {
+    if code == 1
+        && let Some(log) = log
+    {
         eprintln!("Tez's log is in {}", log.keep()?.1.display());
     }
     Ok(code.into())
@@ -85,47 +85,33 @@ impl Runner<'_> {
     /// Returns the exit code.
     async fn run_all(
         &mut self,
-        mut dags: Vec<Work>,
+        mut steps: Vec<Work>,
         localize: &impl Fn(&TezSessionSpec) -> TezSessionSpec,
         interrupts: &mut Interrupts,
     ) -> Result<u8> {
-        dags.sort_by_key(|work| std::cmp::Reverse(work.spec.priority.unwrap_or(0)));
-        let mut pipelines = BTreeMap::<&Option<String>, Index>::new();
-        let mut places = BTreeMap::new();
-        for (place, work) in dags.iter().enumerate() {
-            work.put_in(pipelines.entry(&work.namespace).or_default(), &DagStatus::default());
-            places.insert((&work.namespace, work.name.clone()), place);
-        }
-        // A step is looked at once at first, and again whenever one that it names has ended.
-        let mut to_look_at = BTreeSet::from_iter(0..dags.len());
-        let mut waiting = BTreeMap::new();
+        steps.sort_by_key(|work| std::cmp::Reverse(work.spec.priority.unwrap_or(0)));
+        let mut agenda = Agenda::new(&steps, self.options.debug_port.is_some());
         let mut code = 0;
-        while let Some(place) = to_look_at.pop_first() {
-            let work = &dags[place];
-            let index = pipelines.entry(&work.namespace).or_default();
-            let around = index.around(&work.name);
-            if let Verdict::Wait(why) = pipeline::verdict(&work.spec, work.spec.revision(), &around) {
-                waiting.insert(place, why);
-                continue;
+        while let Some((number, dag)) = agenda.next() {
+            let work = &steps[number];
+            let (status, is_interrupted) = match status_without_a_turn(&dag, Time::now()) {
+                Some(status) => (status, false),
+                None => self.run(work, dag, localize(&work.session), interrupts).await?,
+            };
+            if status.is_finished() && !report(work, &status) {
+                code = 1;
             }
-            let (status, interrupted) = self.run(work, localize(&work.session), around, interrupts).await?;
-            code = code.max(u8::from(!report(work, &status)));
             if status.phase == Some(DagPhase::Succeeded) {
                 name_results(work, &status, &self.base);
             }
-            if interrupted {
+            if is_interrupted {
                 return Ok(INTERRUPTED);
             }
-            for name in work.put_in(index, &status) {
-                if let Some(place) =
-                    places.get(&(&work.namespace, name)).filter(|place| waiting.remove(*place).is_some())
-                {
-                    to_look_at.insert(*place);
-                }
-            }
+            agenda.put_status(number, status);
         }
-        for (place, why) in waiting {
-            eprintln!("{}: cannot run ({}): {}", dags[place].name, why.reason, why.message);
+        for dag in agenda.unfinished() {
+            let DagStatus { reason: Some(reason), message: Some(message), .. } = &dag.status else { continue };
+            eprintln!("{}: cannot run ({reason}): {message}", dag.meta.name);
             code = 1;
         }
         Ok(code)
@@ -134,29 +120,31 @@ impl Runner<'_> {
     async fn run(
         &mut self,
         work: &Work,
+        dag: Dag,
         spec: TezSessionSpec,
-        around: Around,
         interrupts: &mut Interrupts,
     ) -> Result<(DagStatus, bool)> {
-        let ignored = Vec::from_iter(
-            local::cluster_only(&work.session, &work.spec).into_iter().filter(|it| self.told.insert(it.clone())),
-        );
+        let mut ignored = local::cluster_only(&work.session, &work.spec);
+        ignored.retain(|setting| self.told.insert(setting.clone()));
         if !ignored.is_empty() {
             say(format_args!("These settings take effect only on a cluster: {}", ignored.join(", ")));
         }
-        let is_skipped = !matches!(pipeline::verdict(&work.spec, work.spec.revision(), &around), Verdict::Go(_));
-        let mut lobby =
-            (!work.spec.needs_master() || is_skipped).then(|| LocalSession::lobby(self.options, spec.clone()));
-        if lobby.is_none() && self.session.as_ref().is_none_or(|(key, _)| key.is_none() || *key != work.session_key) {
-            self.close().await;
-            self.session = Some((work.session_key.clone(), LocalSession::new(self.options, spec)));
-        }
-        let session = lobby.as_mut().or(self.session.as_mut().map(|(_, session)| session)).context("no session")?;
+        let mut dispatcher = None;
+        let session = match dag.home() {
+            Home::Dispatcher => dispatcher.insert(LocalSession::new(self.options, Home::Dispatcher, spec)),
+            home => {
+                if self.session.as_ref().is_some_and(|(key, _)| key.is_none() || *key != work.session_key) {
+                    self.close().await;
+                }
+                let new = || (work.session_key.clone(), LocalSession::new(self.options, home, spec));
+                &mut self.session.get_or_insert_with(new).1
+            }
+        };
         let mut progress = Progress::new(&work.name, &indicatif::MultiProgress::new());
-        let outcome = session.run(&work.name, &work.spec, around, interrupts, |status| progress.show(status)).await;
+        let outcome = session.run(dag, interrupts, |status| progress.show(status)).await;
         progress.finish();
-        if let Some(lobby) = &mut lobby {
-            lobby.close().await;
+        if let Some(dispatcher) = &mut dispatcher {
+            dispatcher.close().await;
         }
         outcome
     }

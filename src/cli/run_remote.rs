@@ -9,6 +9,11 @@ use kube::{
     discovery::{Scope, pinned_kind},
 };
 use serde_json::Value;
+use tez_api::{API_VERSION, DagPhase, TezDag};
+use tez_k8s::{
+    requests::{timely, untyped},
+    signals::{self, Interrupt},
+};
 
 use super::{
     INTERRUPTED, TERMINATED,
@@ -17,11 +22,6 @@ use super::{
     remote::{Cluster, cancel_dag, status_of},
     say,
     used_run::{self, Earlier},
-};
-use crate::{
-    api::{API_VERSION, DagPhase, TezDag},
-    cluster::{timely, untyped},
-    signals::{self, Interrupt},
 };
 
 /// Each kind's place on the API server, by its group, version and name.

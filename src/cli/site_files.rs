@@ -1,6 +1,6 @@
 //! The site files with which a stock client finds the operator. Pure.
 
-use crate::settings::{Gateway, Pairs};
+use tez_compile::settings::{Gateway, Pairs};
 
 /// Each file's name and content.
 pub fn render(gateway: &Gateway, template: Option<&str>, staging: Option<&str>) -> [(&'static str, String); 2] {

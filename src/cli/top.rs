@@ -6,32 +6,28 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::{Value, json};
+use tez_api::{Amount, TezQueue, TezSession, Usage, names};
 
 use super::{
     describe::table,
     remote::{Cluster, Format, list},
     say,
 };
-use crate::{
-    api::{TezQueue, TezSession, Usage},
-    pods,
-    queues::Amount,
-    rules::PodState,
-};
 
 pub async fn show(cluster: &Cluster, all_namespaces: bool, format: Option<Format>) -> Result<()> {
     let client = cluster.connect().await?;
     let namespace = (!all_namespaces).then(|| client.default_namespace());
     let mut sizes = BTreeMap::<_, (u32, Amount)>::new();
-    for pod in list::<Pod>(&client, namespace, pods::SESSION_LABEL)
+    for pod in list::<Pod>(&client, namespace, names::SESSION_LABEL)
         .await?
         .into_iter()
         .filter_map(|pod| pod.try_parse::<Pod>().ok())
     {
-        if let Some(seen) = pods::observe(&pod).filter(|seen| !matches!(seen.state, PodState::Ended { .. })) {
+        if let Some(seen) = tez_k8s::observe(&pod).filter(|seen| !seen.has_ended()) {
             let (count, size) =
-                sizes.entry((pod.namespace(), pod.labels().get(pods::SESSION_LABEL).cloned())).or_default();
-            (*count, *size) = (*count + 1, *size + seen.size);
+                sizes.entry((pod.namespace(), pod.labels().get(names::SESSION_LABEL).cloned())).or_default();
+            *count += 1;
+            *size = *size + seen.size;
         }
     }
     let queues = list::<TezQueue>(&client, None, "").await?.into_iter().map(|queue| {

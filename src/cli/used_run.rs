@@ -8,16 +8,14 @@ use kube::{
     api::{DynamicObject, Patch, PatchParams},
 };
 use serde_json::json;
+use tez_api::{ConditionType, TezDag, TezDagSpec};
+use tez_k8s::requests::{timely, untyped};
 
 use super::{
     copy::RUN_LABEL,
     files::Work,
     follow::Key,
     remote::{list, status_of},
-};
-use crate::{
-    api::{TezDag, TezDagSpec},
-    cluster::{timely, untyped},
 };
 
 /// On each step, once all of its run have been created. A step that is missing after that has expired.
@@ -51,7 +49,8 @@ pub async fn find(client: &Client, dags: &BTreeMap<Key, &Work>) -> Result<BTreeM
     for (key, dag) in &stored {
         let (given, status) = (&dags[key].spec, status_of(dag)?);
         let spec: TezDagSpec = serde_json::from_value(dag.data["spec"].clone()).unwrap_or_default();
-        let has_run = status.attempts > 0 || (status.is_finished() && !status.has("Failed") && !status.may_resume());
+        let has_run =
+            status.attempts > 0 || (status.is_finished() && !status.has(ConditionType::Failed) && !status.may_resume());
         ensure!(
             !has_run || given.revision() > spec.revision() || given.work_fingerprint() == spec.work_fingerprint(),
             "the run id is used: {} has already run with {}. Choose another --run-id, or raise spec.revision",

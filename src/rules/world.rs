@@ -1,118 +1,138 @@
-//! What the rules see: one session with its DAGs and pods, or else a namespace's lobby.
+//! All that one session or dispatcher knows, behind the interface that is the same for both.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
-use super::{Dag, Host, Pod, Session, Why, shelf::Shelf};
+use tez_api::Time;
+
 use crate::{
-    api::{Client, RecentDag, Recoverable, Time},
-    proto::{Run, Snapshot},
-    queues::{Award, Policy},
+    action::Action,
+    change::Change,
+    decision::Decision,
+    dispatch::{self, state::DispatcherState},
+    objects::home::Home,
+    queues::demand::{Award, QueueDemand},
+    session::{self, state::SessionState},
+    workload::Workload,
 };
 
-#[derive(Clone, Debug, Default)]
-pub struct World {
-    /// The session's name, whether or not there is such a session.
-    pub name: String,
-    pub session: Option<Session>,
-    /// Those that the next decision looks at.
-    pub dags: BTreeMap<String, Dag>,
-    pub(super) shelf: Shelf,
-    pub pods: BTreeMap<String, Pod>,
-    /// The version of the last list of pods.
-    pub pods_listed_at: u64,
-    /// Whether the pods must be listed before the next decision.
-    pub pods_in_doubt: bool,
-    /// To the current master or, if that has gone, the last one.
-    pub link: Option<Link>,
-    /// Why the API server last refused to create something.
-    pub refusal: Option<Refusal>,
-    pub(super) policy: Arc<Policy>,
-    /// The queues' answers to the last decision's claims.
-    pub awards: BTreeMap<String, Award>,
-    /// In a lobby, the namespace's sessions.
-    pub(super) hosts: BTreeMap<String, Host>,
-    /// In a lobby, the sessions that drivers have opened and that have not ended, each with its owner.
-    pub(super) opened: BTreeMap<String, Client>,
-    /// DAGs that have finished since the session's status was written. A crash costs only these entries.
-    pub(super) recent: Vec<RecentDag>,
-    /// Since when the session's status has had news that can wait.
-    pub(super) deferred_since: Option<Time>,
-}
-
 #[derive(Clone, Debug)]
-pub struct Link {
-    pub master_uid: String,
-    /// The last one received, even if the link has since broken.
-    pub snapshot: Option<Snapshot>,
-    /// Since when it has been down, and why.
-    pub down: Option<(Time, String)>,
-    /// Whether it is down because the master's certificate is not from this operator's authority.
-    pub has_other_authority: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Refusal {
-    pub why: Why,
-    pub retry: Time,
+#[allow(clippy::large_enum_variant)] // Nearly all are the large one.
+pub enum World {
+    Session(SessionState),
+    Dispatcher(DispatcherState),
 }
 
 impl World {
-    pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), ..Default::default() }
+    pub fn new(home: Home) -> Self {
+        match home {
+            Home::Session(name) => Self::Session(SessionState::new(name)),
+            Home::Dispatcher => Self::Dispatcher(DispatcherState::new()),
+        }
     }
 
-    pub fn dag(&self, name: &str) -> Option<&Dag> {
-        self.dags.get(name).or_else(|| self.shelf.get(name))
+    pub fn apply(&mut self, change: Change) {
+        match self {
+            Self::Session(state) => state.apply(change),
+            Self::Dispatcher(state) => state.apply(change),
+        }
     }
 
-    /// Whether the next decision may have to compile or evaluate enough of a user's spec to hold up a thread.
-    pub fn is_costly(&self) -> bool {
-        const MANY: usize = 100;
-        self.dags.values().filter(|dag| !dag.has_result()).filter_map(|dag| dag.spec.as_ref().ok()).any(|spec| {
-            let vertices = spec.graph.iter().flat_map(|graph| &graph.vertices);
-            let paths: usize = vertices.flat_map(|vertex| &vertex.sources).map(|source| source.paths.len()).sum();
-            let parts = spec.graph.as_ref().map_or(0, |graph| graph.vertices.len() + graph.edges.len());
-            spec.has_expressions() || paths + parts + spec.prepare.len() + spec.files.len() > MANY
-        })
+    /// Takes out the parked DAGs that the next decision must see.
+    pub fn prepare(&mut self, now: Time) {
+        self.workload_mut().unpark(now);
     }
 
-    pub fn master(&self) -> Option<&Pod> {
-        self.pods.values().find(|pod| pod.launch.is_some()).filter(|pod| pod.driver.is_none())
+    pub fn decide(&self, now: Time) -> Decision {
+        let mut decision = Decision::new(now);
+        match self {
+            Self::Session(state) => session::decide(state, &mut decision),
+            Self::Dispatcher(state) => dispatch::decide(state, &mut decision),
+        }
+        if self.workload().parked.has_dirty() {
+            decision.clock.wake = Some(now);
+        }
+        decision.actions.sort_by_key(Action::is_routine);
+        decision
     }
 
-    pub fn workers(&self) -> impl Iterator<Item = &Pod> {
-        self.pods.values().filter(|pod| pod.launch.is_none())
+    /// A decision may be acted on only if it rests on the awards for its own demands. So this reports the demands, and
+    /// decides again while that changes the awards. Returns `None` if they keep changing.
+    pub fn decide_on_awards(
+        &mut self,
+        now: Time,
+        mut report: impl FnMut(&BTreeMap<String, QueueDemand>) -> BTreeMap<String, Award>,
+    ) -> Option<Decision> {
+        for _ in 0..4 {
+            let decision = self.decide(now);
+            let awards = report(&decision.demands);
+            if awards == self.workload().awards {
+                return Some(decision);
+            }
+            self.workload_mut().awards = awards;
+        }
+        None
     }
 
-    pub(super) fn own_dags(&self) -> impl Iterator<Item = &Dag> {
-        self.dags.values().filter(|dag| dag.session_name() == self.name)
+    /// Takes note of the decision that the caller acts on. Returns when to decide again even if nothing changes.
+    pub fn remember(&mut self, decision: &Decision) -> Option<Time> {
+        self.workload_mut().park(decision);
+        if let Self::Session(state) = self {
+            state.note_deferral(decision);
+        }
+        [decision.clock.wake, self.workload().parked.next_timer()].into_iter().flatten().min()
     }
 
-    /// The session, unless it is being deleted.
-    pub(super) fn live_session(&self) -> Option<&Session> {
-        self.session.as_ref().filter(|session| session.meta.deleted.is_none())
+    pub fn workload(&self) -> &Workload {
+        match self {
+            Self::Session(state) => &state.workload,
+            Self::Dispatcher(state) => &state.workload,
+        }
     }
 
-    pub(super) fn link_to(&self, master_uid: &str) -> Option<&Link> {
-        self.link.as_ref().filter(|link| link.master_uid == master_uid)
+    pub fn workload_mut(&mut self) -> &mut Workload {
+        match self {
+            Self::Session(state) => &mut state.workload,
+            Self::Dispatcher(state) => &mut state.workload,
+        }
     }
 
-    /// What the current master says, while it can be reached.
-    pub(super) fn snapshot(&self) -> Option<&Snapshot> {
-        self.link_to(&self.master()?.meta.uid).filter(|link| link.down.is_none())?.snapshot.as_ref()
+    pub fn as_session(&self) -> Option<&SessionState> {
+        match self {
+            Self::Session(state) => Some(state),
+            Self::Dispatcher(_) => None,
+        }
     }
 
-    pub(super) fn run(&self, master_uid: &str, key: &str) -> Option<&Run> {
-        self.link_to(master_uid)?.snapshot.as_ref()?.runs.iter().find(|run| run.key == key)
+    pub fn as_session_mut(&mut self) -> Option<&mut SessionState> {
+        match self {
+            Self::Session(state) => Some(state),
+            Self::Dispatcher(_) => None,
+        }
     }
+}
 
-    /// The attempt that waits for a new master to continue it.
-    pub(super) fn orphan(&self) -> Option<&Recoverable> {
-        self.claimant()?.status.submission.as_ref()?.recovery.as_ref().filter(|recovery| recovery.waiting)
-    }
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
 
-    /// The DAG with an attempt under way.
-    pub(super) fn claimant(&self) -> Option<&Dag> {
-        self.own_dags().find(|dag| dag.status.submission.is_some())
+    use serde_json::{from_value, json};
+    use tez_api::{Meta, SessionStatus};
+
+    use super::*;
+    use crate::{change::Object, objects::session::Session};
+
+    #[test]
+    fn an_ended_clients_session_never_wakes_and_is_deleted_later() {
+        let client = json!({"applicationId": "application_1_1", "name": "n", "owner": "o", "timeout": "1m"});
+        let spec = Ok(Arc::new(from_value(json!({"client": client, "idleTimeout": "never"})).unwrap()));
+        let status = SessionStatus { end_time: Some(Time::from_millis(0)), ..Default::default() };
+        let session = Session { status, ..Session::new(Meta { version: 1, ..Default::default() }, spec) };
+        let mut world = World::new(Home::Session("s".into()));
+        world.apply(Change::Put(Object::Session(session)));
+        let soon = world.decide(Time::from_millis(1));
+        assert!(!soon.actions.iter().any(|action| action.creates() || *action == Action::DeleteSession));
+        let wake = world.remember(&soon).unwrap();
+        assert_eq!(wake, Time::from_millis(600_000));
+        assert!(world.decide(wake).actions.contains(&Action::DeleteSession));
     }
 }

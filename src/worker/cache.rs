@@ -9,10 +9,9 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
+use tez_proto::{FetchRequest, TaskFile, workers_client::WorkersClient};
 use tokio::sync::Mutex;
 use tonic::transport::Channel;
-
-use crate::proto::{FetchRequest, TaskFile, workers_client::WorkersClient};
 
 pub struct Cache {
     /// Its lock also keeps a file from being pruned between its download and its link.
@@ -54,8 +53,8 @@ impl Cache {
     pub fn prune(&self) {
         let _lock = self.master.blocking_lock();
         let files = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        files
-            .filter(|file| file.metadata().is_ok_and(|file| file.nlink() == 1))
-            .for_each(|file| _ = fs::remove_file(file.path()));
+        for file in files.filter(|file| file.metadata().is_ok_and(|file| file.nlink() == 1)) {
+            _ = fs::remove_file(file.path());
+        }
     }
 }

@@ -11,6 +11,8 @@ use std::{
 
 use anyhow::Result;
 use nix::sys::signal::Signal;
+use tez_api::logs::last_words;
+use tez_proto::{Exited, StartJvm, WorkerEvent};
 use tokio::{
     io::AsyncWriteExt,
     net::unix::pipe,
@@ -19,15 +21,11 @@ use tokio::{
 };
 
 use super::{cache::Cache, output::forward, processes::Processes, scratch::Scratch};
-use crate::{
-    proto::{Exited, StartJvm, WorkerEvent},
-    rules::diagnostics::last_words,
-};
 
 const TIME_TO_EXIT: Duration = Duration::from_secs(3);
 
 /// What all of a worker's JVMs share.
-pub struct Host {
+pub struct WorkerContext {
     pub scratch: Scratch,
     pub cache: Cache,
     pub processes: Processes,
@@ -45,77 +43,81 @@ pub struct Handle {
 
 enum Order {
     Stop,
-    Kill(Offence),
+    Kill(KillReason),
 }
 
 /// Why a JVM is killed, and which files of its task must go with it.
-pub struct Offence {
+pub struct KillReason {
     pub cause: String,
     pub files: Vec<PathBuf>,
 }
 
 impl Handle {
     pub fn assign(&mut self, input: Vec<u8>) {
-        self.assignment.take().map(|sender| sender.send(input));
+        if let Some(sender) = self.assignment.take() {
+            _ = sender.send(input);
+        }
     }
 
     pub fn stop(&mut self) {
         _ = self.orders.send(Order::Stop);
     }
 
-    pub fn kill(&mut self, offence: Offence) {
+    pub fn kill(&mut self, kill_reason: KillReason) {
         self.is_killed = true;
-        _ = self.orders.send(Order::Kill(offence));
+        _ = self.orders.send(Order::Kill(kill_reason));
     }
 }
 
 /// The future ends once the JVM, all that it started and its folder are gone.
-pub fn start(host: Arc<Host>, start: StartJvm) -> (Handle, impl Future<Output = Exited>) {
+pub fn start(context: Arc<WorkerContext>, start: StartJvm) -> (Handle, impl Future<Output = Exited>) {
     let ((assignment, input), (orders, received)) = (oneshot::channel(), mpsc::unbounded_channel());
     let handle = Handle { memory_mb: start.memory_mb, is_killed: false, assignment: Some(assignment), orders };
     let life = async move {
-        let exited = live(&host, &start, input, received).await;
+        let exited = live(&context, &start, input, received).await;
         let exited =
             exited.unwrap_or_else(|error| Exited { code: 1, diagnostics: format!("{error:#}"), ..Default::default() });
         tracing::info!(jvm = start.jvm, code = exited.code, "ended");
-        _ = tokio::fs::remove_dir_all(host.scratch.jvm(start.jvm)).await;
+        _ = tokio::fs::remove_dir_all(context.scratch.jvm(start.jvm)).await;
         Exited { jvm: start.jvm, ..exited }
     };
     (handle, life)
 }
 
 async fn live(
-    host: &Host,
+    context: &WorkerContext,
     start: &StartJvm,
     input: oneshot::Receiver<Vec<u8>>,
     mut orders: mpsc::UnboundedReceiver<Order>,
 ) -> Result<Exited> {
     let (mut child, mut exit, output) = tokio::select! {
-        launched = launch(host, start) => launched?,
+        launched = launch(context, start) => launched?,
         _ = orders.recv() => return Ok(Exited { code: 143, diagnostics: "stopped before it started".into(), ..Default::default() }),
     };
     tracing::info!(jvm = start.jvm, "started");
-    let log = tokio::spawn(forward(start.jvm, output, host.archive.clone()));
+    let log = tokio::spawn(forward(start.jvm, output, context.archive.clone()));
     if let Some(mut stdin) = child.stdin.take().map(ChildStdin::from_std).transpose()? {
         tokio::spawn(async move { stdin.write_all(&input.await.ok()?).await.ok() });
     }
-    let (mut offence, mut stopping) = (None, false);
+    let (mut kill_reason, mut stopping) = (None, false);
     let code = loop {
         let signal = tokio::select! {
             code = &mut exit => break code?,
             () = tokio::time::sleep(TIME_TO_EXIT), if stopping => Signal::SIGKILL,
             Some(order) = orders.recv() => match order {
                 Order::Stop => { stopping = true; Signal::SIGTERM }
-                Order::Kill(found) => { offence = Some(found); Signal::SIGKILL }
+                Order::Kill(found) => { kill_reason = Some(found); Signal::SIGKILL }
             },
         };
-        host.processes.signal(start.jvm, signal);
+        context.processes.signal(start.jvm, signal);
     };
-    host.processes.kill_strays().await;
+    context.processes.kill_strays().await;
     let last_lines = tokio::time::timeout(TIME_TO_EXIT, log).await.ok().and_then(Result::ok).unwrap_or_default();
-    let diagnostics = match offence {
-        Some(Offence { cause, files }) => {
-            files.iter().for_each(|file| host.scratch.drop_attempt(file));
+    let diagnostics = match kill_reason {
+        Some(KillReason { cause, files }) => {
+            for file in files.iter() {
+                context.scratch.drop_attempt(file);
+            }
             cause
         }
         None if code == 137 && !stopping => {
@@ -126,18 +128,18 @@ async fn live(
     Ok(Exited { jvm: start.jvm, code, diagnostics, log_tail: last_lines })
 }
 
-async fn launch(host: &Host, start: &StartJvm) -> Result<(Child, oneshot::Receiver<i32>, pipe::Receiver)> {
-    let folder = host.scratch.jvm(start.jvm);
+async fn launch(context: &WorkerContext, start: &StartJvm) -> Result<(Child, oneshot::Receiver<i32>, pipe::Receiver)> {
+    let folder = context.scratch.jvm(start.jvm);
     fs::create_dir_all(folder.join("tmp"))?;
     for file in &start.files {
-        host.cache.link(file, &folder).await?;
+        context.cache.link(file, &folder).await?;
     }
     let (output, writer) = io::pipe()?;
     let mut command = Command::new("sh");
     command.args(["-c", &start.script]).current_dir(&folder);
-    command.env("PWD", &folder).env("LOCAL_DIRS", host.scratch.local()).env("NM_HOST", host.address.to_string());
+    command.env("PWD", &folder).env("LOCAL_DIRS", context.scratch.local()).env("NM_HOST", context.address.to_string());
     command.stdin(std::process::Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
     let output = pipe::Receiver::from_owned_fd(output.into())?;
-    let (child, exit) = host.processes.spawn(start.jvm, &mut command)?;
+    let (child, exit) = context.processes.spawn(start.jvm, &mut command)?;
     Ok((child, exit, output))
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 use tokio::time::Instant;
 
 use super::{
-    jvm::{Handle, Host, Offence},
+    jvm::{Handle, KillReason, WorkerContext},
     processes::Process,
     scratch::size_of,
 };
@@ -23,20 +23,22 @@ impl Limits {
         Self { memory_mb: memory_mb.into(), scratch_bytes, next_disk_check: Instant::now() }
     }
 
-    pub fn enforce(&mut self, host: &Host, jvms: &mut BTreeMap<u64, Handle>) {
+    pub fn enforce(&mut self, context: &WorkerContext, jvms: &mut BTreeMap<u64, Handle>) {
         // What a dying JVM still holds must not cost a second one its life.
         if jvms.values().any(|jvm| jvm.is_killed) {
             return;
         }
-        let processes = host.processes.list();
-        let found = self.check_memory(&processes, jvms).or_else(|| self.check_disk(host, &processes, jvms));
-        if let Some((jvm, offence)) = found.and_then(|(number, offence)| Some((jvms.get_mut(&number)?, offence))) {
-            tracing::warn!("{}", offence.cause);
-            jvm.kill(offence);
+        let processes = context.processes.list();
+        let found = self.check_memory(&processes, jvms).or_else(|| self.check_disk(context, &processes, jvms));
+        if let Some((jvm, kill_reason)) =
+            found.and_then(|(number, kill_reason)| Some((jvms.get_mut(&number)?, kill_reason)))
+        {
+            tracing::warn!("{}", kill_reason.cause);
+            jvm.kill(kill_reason);
         }
     }
 
-    fn check_memory(&self, processes: &[Process], jvms: &BTreeMap<u64, Handle>) -> Option<(u64, Offence)> {
+    fn check_memory(&self, processes: &[Process], jvms: &BTreeMap<u64, Handle>) -> Option<(u64, KillReason)> {
         let used_mb =
             |number: u64| (of(processes, number).map(Process::anonymous_bytes).sum::<u64>() >> 20).cast_signed();
         let uses: Vec<Use> = jvms
@@ -45,35 +47,35 @@ impl Limits {
             .collect();
         let Use { jvm, used_mb, own_mb } = *memory_hog(&uses, self.memory_mb)?;
         let cause = format!("the task's JVM was killed for using {used_mb} MiB of memory, where it has {own_mb} MiB");
-        Some((jvm, Offence { cause, files: Vec::new() }))
+        Some((jvm, KillReason { cause, files: Vec::new() }))
     }
 
     fn check_disk(
         &mut self,
-        host: &Host,
+        context: &WorkerContext,
         processes: &[Process],
         jvms: &BTreeMap<u64, Handle>,
-    ) -> Option<(u64, Offence)> {
+    ) -> Option<(u64, KillReason)> {
         let (size, started) = (self.scratch_bytes?, Instant::now());
         if started < self.next_disk_check {
             return None;
         }
-        let used = host.scratch.used_bytes();
+        let used = context.scratch.used_bytes();
         self.next_disk_check = Instant::now() + (started.elapsed() * 20).max(INTERVAL * 2);
         // The last tenth lets the other tasks write on while the one at fault is found.
         if used <= size / 10 * 9 {
             return None;
         }
         let writers = jvms.keys().map(|number| {
-            let folder = host.scratch.jvm(*number);
+            let folder = context.scratch.jvm(*number);
             let open = of(processes, *number).flat_map(Process::files_being_written);
             let files: Vec<PathBuf> =
-                open.filter(|file| host.scratch.holds(file) && !file.starts_with(&folder)).collect();
+                open.filter(|file| context.scratch.holds(file) && !file.starts_with(&folder)).collect();
             (files.iter().chain([&folder]).map(|path| size_of(path)).sum::<u64>(), *number, files)
         });
         let (_, number, files) = writers.max()?;
         let cause = format!("the task's JVM was killed for filling the worker's scratch disk of {} MiB", size >> 20);
-        Some((number, Offence { cause, files }))
+        Some((number, KillReason { cause, files }))
     }
 }
 

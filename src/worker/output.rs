@@ -6,14 +6,11 @@ use std::{
     time::Duration,
 };
 
+use tez_api::logs::NEXT_TASK;
+use tez_proto::{WorkerEvent, worker_event::Event};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader},
     sync::mpsc,
-};
-
-use crate::{
-    proto::{WorkerEvent, worker_event::Event},
-    settings::NEXT_TASK,
 };
 
 const LONGEST_LINE: u64 = 64 << 10;

@@ -2,7 +2,8 @@
 
 use std::{
     collections::BTreeMap,
-    fs, io,
+    ffi::OsStr,
+    io,
     os::unix::process::CommandExt,
     path::PathBuf,
     process::{Child, Command},
@@ -17,6 +18,7 @@ use nix::{
     },
     unistd::Pid,
 };
+use procfs::process::{FDPermissions, FDTarget};
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::oneshot,
@@ -62,8 +64,9 @@ impl Processes {
 
     pub fn signal(&self, number: u64, signal: Signal) {
         let jvms = self.jvms();
-        let own = jvms.iter().filter(|(_, (jvm, _))| *jvm == number);
-        own.for_each(|(id, _)| _ = kill(Pid::from_raw(-id), signal));
+        if let Some((id, _)) = jvms.iter().find(|(_, (jvm, _))| *jvm == number) {
+            _ = kill(Pid::from_raw(-id), signal);
+        }
     }
 
     /// Returns once every process that belongs to no living JVM has gone. Each one's children are adopted in turn.
@@ -75,7 +78,9 @@ impl Processes {
             if strays.is_empty() {
                 return;
             }
-            strays.iter().for_each(|process| _ = kill(Pid::from_raw(process.id), Signal::SIGKILL));
+            for process in strays.iter() {
+                _ = kill(Pid::from_raw(process.id), Signal::SIGKILL);
+            }
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     }
@@ -92,7 +97,9 @@ impl Processes {
                 Ok(WaitStatus::Signaled(id, signal, _)) => (id, 128 + signal as i32),
                 _ => return,
             };
-            jvms.remove(&id.as_raw()).into_iter().for_each(|(_, sender)| _ = sender.send(code));
+            if let Some((_, sender)) = jvms.remove(&id.as_raw()) {
+                _ = sender.send(code);
+            }
         }
     }
 
@@ -102,44 +109,47 @@ impl Processes {
 }
 
 fn list(jvms: &Jvms) -> Vec<Process> {
-    let read = |id: i32| {
-        let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
-        // The name before it may hold anything, brackets too.
-        let after_name = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
-        let mut fields = after_name.split_whitespace().skip(1).map(str::parse::<i32>);
-        let (parent, group) = (fields.next()?.ok()?, fields.next()?.ok()?);
-        let marked = || mark_of(id).filter(|mark| jvms.values().any(|(number, _)| number == mark));
-        Some(Process { id, parent, jvm: jvms.get(&group).map(|(number, _)| *number).or_else(marked) })
-    };
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| read(entry.file_name().to_str()?.parse().ok()?)).collect()
+    let mut found = Vec::new();
+    // A process may end at any moment, and is then passed over.
+    for process in procfs::process::all_processes().into_iter().flatten().flatten() {
+        let Ok(stat) = process.stat() else { continue };
+        let jvm = match jvms.get(&stat.pgrp) {
+            Some((number, _)) => Some(*number),
+            None => mark_of(&process).filter(|mark| jvms.values().any(|(number, _)| number == mark)),
+        };
+        found.push(Process { id: stat.pid, parent: stat.ppid, jvm });
+    }
+    found
 }
 
-fn mark_of(id: i32) -> Option<u64> {
-    let environment = fs::read(format!("/proc/{id}/environ")).ok()?;
-    let mut variables = environment.split(|byte| *byte == 0).filter_map(|variable| str::from_utf8(variable).ok());
-    variables.find_map(|variable| variable.strip_prefix(MARK)?.strip_prefix('=')?.parse().ok())
+fn mark_of(process: &procfs::process::Process) -> Option<u64> {
+    process.environ().ok()?.get(OsStr::new(MARK))?.to_str()?.parse().ok()
 }
 
 impl Process {
     /// Its memory that no file backs, which is what the kernel cannot take back.
     pub fn anonymous_bytes(&self) -> u64 {
-        let (Some(own), parent) = (anonymous_kib(self.id), anonymous_kib(self.parent)) else { return 0 };
+        let Some(own) = anonymous_pages(self.id) else { return 0 };
         // Between vfork and exec, a child shows its parent's memory.
-        if Some(own) == parent { 0 } else { own << 10 }
+        if Some(own) == anonymous_pages(self.parent) { 0 } else { own * procfs::page_size() }
     }
 
     pub fn files_being_written(&self) -> Vec<PathBuf> {
-        use std::os::unix::fs::PermissionsExt;
-        let descriptors = fs::read_dir(format!("/proc/{}/fd", self.id)).into_iter().flatten().flatten();
-        // A descriptor's link has the write bit if it was opened for writing.
-        let writable =
-            descriptors.filter(|link| link.metadata().is_ok_and(|link| link.permissions().mode() & 0o200 != 0));
-        writable.filter_map(|link| fs::read_link(link.path()).ok()).collect()
+        let mut files = Vec::new();
+        for descriptor in procfs::process::Process::new(self.id).and_then(|it| it.fd()).into_iter().flatten().flatten()
+        {
+            if descriptor.mode().contains(FDPermissions::WRITE)
+                && let FDTarget::Path(path) = descriptor.target
+            {
+                files.push(path);
+            }
+        }
+        files
     }
 }
 
-fn anonymous_kib(id: i32) -> Option<u64> {
-    let status = String::from_utf8_lossy(&fs::read(format!("/proc/{id}/status")).ok()?).into_owned();
-    status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.split_whitespace().next()?.parse().ok())
+/// This reads `statm`, since `status` does not parse if a task has given its process a name that is not UTF-8.
+fn anonymous_pages(id: i32) -> Option<u64> {
+    let memory = procfs::process::Process::new(id).ok()?.statm().ok()?;
+    Some(memory.resident.saturating_sub(memory.shared))
 }

@@ -11,7 +11,9 @@ pub struct Scratch(PathBuf);
 impl Scratch {
     pub fn create(root: &Path) -> io::Result<Self> {
         let scratch = Self(root.to_owned());
-        [scratch.local(), scratch.files()].iter().try_for_each(fs::create_dir_all)?;
+        for item in [scratch.local(), scratch.files()].iter() {
+            fs::create_dir_all(item)?;
+        }
         Ok(scratch)
     }
 

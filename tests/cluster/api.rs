@@ -114,6 +114,6 @@ fn a_file_means_the_same_to_validate_as_to_kubectl() {
     write(space.join("export.yaml"), space.kubectl(&["get", "tez", "-o", "yaml", "--show-managed-fields"]));
     run(Command::new(env!("CARGO_BIN_EXE_kubectl-tez")).arg("validate").arg(space.join("export.yaml")));
     let stored: Value = space.get("tezsessions", "s")["spec"].take();
-    let read = tez_operator::manifest::read("saved.yaml", text.as_bytes(), &mut Vec::new()).remove(0).spec;
-    assert_eq!(read, tez_operator::manifest::Spec::Session(tez_operator::manifest::decode(&stored).unwrap()));
+    let read = tez_compile::manifest::read("saved.yaml", text.as_bytes(), &mut Vec::new()).remove(0).spec;
+    assert_eq!(read, tez_compile::manifest::Spec::Session(tez_compile::manifest::decode(&stored).unwrap()));
 }

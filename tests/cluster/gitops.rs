@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
-use tez_operator::{api::TezSession, cluster::write_status, pods};
+use tez_api::TezSession;
+use tez_k8s::requests::write_status;
 
 use crate::{
     space::{Space, block_on, objects_in},
@@ -78,7 +79,7 @@ fn a_status_that_rests_on_an_old_version_is_refused() {
     let space = Space::new();
     space.apply(&[space.session(json!({"suspend": true}))]);
     let api = objects_in::<TezSession>(&space.name);
-    let old = pods::meta(&block_on(api.get("s")).unwrap().metadata, "");
+    let old = tez_api::Meta::of(&block_on(api.get("s")).unwrap().metadata);
     space.kubectl(&["label", "tezsession/s", "newer=true"]);
     let refusal = block_on(write_status(&api, &old, &json!({"phase": "READY"}))).unwrap_err();
     assert!(matches!(&refusal, kube::Error::Api(status) if status.is_conflict()), "{refusal}");

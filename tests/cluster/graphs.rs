@@ -3,7 +3,7 @@
 use std::{fs, process::Command};
 
 use serde_json::{Value, json};
-use tez_operator::pipeline::escaped;
+use tez_compile::pipeline::escaped;
 
 use crate::{
     space::{Space, text},

@@ -7,11 +7,9 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use tez_operator::{
-    master::{dial, identity::Application},
-    proto::{
-        Certificate, FetchRequest, PROTOCOL, WatchRequest, master_client::MasterClient, workers_client::WorkersClient,
-    },
+use tez_api::names::Application;
+use tez_proto::{
+    Certificate, FetchRequest, PROTOCOL, WatchRequest, dial, master_client::MasterClient, workers_client::WorkersClient,
 };
 use tonic::Code;
 

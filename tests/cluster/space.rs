@@ -45,7 +45,7 @@ pub fn list_in(namespace: &str, kind: &str, parameters: ListParams) -> Vec<Value
 }
 
 pub fn objects_in<K: Resource<DynamicType = ()>>(namespace: &str) -> Api<DynamicObject> {
-    tez_operator::cluster::untyped::<K>(&CLIENT, namespace)
+    tez_k8s::requests::untyped::<K>(&CLIENT, namespace)
 }
 
 pub fn kubectl(arguments: &[&str]) -> Result<String, String> {

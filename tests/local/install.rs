@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
 
 use crate::{
     folder, local,
-    support::{assert_has, attempt, counts_in, examples, project, run, seeded_text, write},
+    support::{assert_has, attempt, counts_in, examples, names_in, project, run, seeded_text, write},
 };
 
 #[test]
@@ -41,7 +41,7 @@ fn a_missing_or_unusable_tool_is_named() {
 fn works_after_install(source: &Path, arguments: &[&str]) {
     let (_temporary, at) = folder();
     let mut install = Command::new("cargo");
-    install.args(["install", "--locked", "--debug", "--bin", "kubectl-tez", "--root"]).arg(&at.path).args(arguments);
+    install.args(["install", "--debug", "--bin", "kubectl-tez", "--root"]).arg(&at.path).args(arguments);
     run(install.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("install")).current_dir(&at.path));
     fs::copy(source.join("examples/wordcount.yaml"), at.join("wordcount.yaml")).unwrap();
     fs::remove_dir_all(source).unwrap();
@@ -58,12 +58,24 @@ fn works_from_git_and_from_the_packaged_crate() {
     let clone = temporary.path().join("clone");
     run(Command::new("git").arg("clone").arg(project("")).arg(&clone));
     run(Command::new("cargo")
-        .args(["package", "--no-verify", "--locked", "--target-dir", "../package"])
+        .args(["package", "--workspace", "--no-verify", "--locked", "--target-dir", "../package"])
         .current_dir(&clone));
-    works_after_install(&clone, &["--git", &format!("file://{}", clone.display())]);
+    works_after_install(&clone, &["--locked", "--git", &format!("file://{}", clone.display())]);
 
-    let name = concat!("tez-operator-", env!("CARGO_PKG_VERSION"));
-    run(Command::new("tar").args(["-xf", &format!("package/package/{name}.crate")]).current_dir(&temporary));
-    let unpacked = temporary.path().join(name);
-    works_after_install(&unpacked, &["--path", unpacked.to_str().unwrap()]);
+    // No registry has the packages, so each stands in for itself.
+    let unpacked = temporary.path().join("unpacked");
+    fs::create_dir(&unpacked).unwrap();
+    let mut arguments = Vec::new();
+    for file in names_in(temporary.path().join("package/package")) {
+        let Some(folder) = file.strip_suffix(".crate") else { continue };
+        run(Command::new("tar").args(["-xf", &format!("../package/package/{file}")]).current_dir(&unpacked));
+        let name = folder.strip_suffix(concat!("-", env!("CARGO_PKG_VERSION"))).unwrap();
+        if name != "tez-operator" {
+            arguments.push(format!("--config=patch.crates-io.{name}.path={:?}", unpacked.join(folder)));
+        }
+    }
+    let root = unpacked.join(concat!("tez-operator-", env!("CARGO_PKG_VERSION")));
+    fs::rename(root.join("examples"), unpacked.join("examples")).unwrap();
+    arguments.push(format!("--path={}", root.display()));
+    works_after_install(&unpacked, &Vec::from_iter(arguments.iter().map(String::as_str)));
 }

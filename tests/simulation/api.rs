@@ -5,10 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use tez_operator::{
-    api::{TezDagSpec, TezSessionSpec, Time},
-    rules::{Dag, Kind, Meta, Object, Pod, Session},
-};
+use tez_api::{Meta, TezDagSpec, TezSessionSpec, Time};
+use tez_rules::{Dag, Kind, Object, Pod, Session};
 
 #[derive(Default)]
 pub struct Api {
@@ -48,7 +46,7 @@ impl Api {
         self.watches[kind as usize].push_back((object.meta().name.clone(), Some(object.clone())));
         if let Object::Dag(dag) = &object
             && dag.meta.deleted.is_some()
-            && !dag.stamp.held
+            && !dag.operator_metadata.has_finalizer
         {
             self.remove(Kind::Dag, &dag.meta.name);
         }

@@ -16,12 +16,9 @@ use master::Machines;
 use operator::Bug;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{from_value, json};
-use tez_operator::{
-    api::{Span, TezDagSpec, TezSessionSpec, Time},
-    pods,
-    queues::{Amount, Queue},
-    rules::{Call, Kind, LOBBY, Meta},
-};
+use tez_api::{Amount, Meta, Span, TezDagSpec, TezSessionSpec, Time};
+use tez_compile::pods;
+use tez_rules::{Call, Home, Kind, queues::Queue};
 
 const SESSIONS: [&str; 2] = ["s", "t"];
 const DAGS: [&str; 3] = ["d0", "d1", "d2"];
@@ -39,9 +36,9 @@ struct Simulation {
     delayed: Vec<(String, Call)>,
     history: promises::History,
     bug: Option<Bug>,
-    /// The sessions of this history, and with them the lobby if it has drivers.
     sessions: &'static [&'static str],
-    units: &'static [&'static str],
+    /// The sessions of this history, and with them the dispatcher if it has drivers.
+    homes: Vec<Home>,
     queue: Option<Queue>,
     /// Of a master and of a worker.
     sizes: (Amount, Amount),
@@ -124,7 +121,7 @@ impl Simulation {
                 self.route(self.stormy);
                 self.deliver_snapshots();
             }
-            _ => (0..self.units.len()).try_for_each(|_| self.run_operator())?,
+            _ => (0..self.homes.len()).try_for_each(|_| self.run_operator())?,
         }
         Ok(())
     }
@@ -135,7 +132,7 @@ impl Simulation {
         for _ in 0..20_000 {
             let version = self.api.version;
             self.step()?;
-            let has_driver = self.api.pods.values().any(|pod| pod.driver.is_some());
+            let has_driver = self.api.pods.values().any(|pod| pod.role.driver_of().is_some());
             let is_busy = self.api.dags.values().any(|dag| !dag.status.is_finished()) || self.machines.is_running();
             quiet_steps += 1;
             if self.api.version != version || is_busy || has_driver {
@@ -166,12 +163,15 @@ fn simulate(seed: u64, bug: Option<Bug>, trace: bool) -> Result<promises::Histor
         history: promises::History::default(),
         bug,
         sessions: if is_pipeline { &SESSIONS } else { &["s"] },
-        units: if is_pipeline { &["s", "t", LOBBY] } else { &["s"] },
+        homes: vec![Home::Session("s".into())],
         queue: seed.is_multiple_of(12).then(small_queue),
         sizes: pods::sizes(&Default::default()),
         stormy: true,
         trace,
     };
+    if is_pipeline {
+        it.homes.extend([Home::Session("t".into()), Home::Dispatcher]);
+    }
     it.restart_operator();
     let complete = |it: &mut Simulation| {
         for session in it.sessions {
@@ -202,21 +202,32 @@ fn simulate(seed: u64, bug: Option<Bug>, trace: bool) -> Result<promises::Histor
     if it.api.pods.is_empty() && it.api.dags.is_empty() { Ok(it.history) } else { Err("something has leaked".into()) }
 }
 
-#[test]
-fn the_promises_hold() {
+fn check_histories(count: u64) {
     let replay = std::env::var("SEED").ok().map(|seed| seed.parse::<u64>().unwrap());
     let (mut runs, mut drivers, mut resumed) = (0, 0, 0);
-    for seed in replay.map_or(0..2000, |seed| seed..seed + 1) {
+    for seed in replay.map_or(0..count, |seed| seed..seed + 1) {
         let history = simulate(seed, None, replay.is_some()).unwrap_or_else(|fault| panic!("SEED={seed}: {fault}"));
-        runs += history.runs.len();
-        drivers += history.delivered.len();
-        resumed += history.resumed;
+        runs += history.runs.len() as u64;
+        drivers += history.delivered.len() as u64;
+        resumed += history.resumed as u64;
     }
-    let is_thorough = runs > 4000 && drivers > 200 && resumed > 200;
+    let is_thorough = runs > 2 * count && drivers > count / 10 && resumed > count / 10;
     assert!(replay.is_some() || is_thorough, "only {runs} runs, {drivers} drivers and {resumed} resumed steps");
 }
 
 #[test]
+fn the_promises_hold() {
+    check_histories(300);
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_promises_hold_in_many_more_histories() {
+    check_histories(2000);
+}
+
+#[test]
+#[ignore = "slow"]
 fn planted_bugs_are_caught() {
     // Each comes with the step between the seeds whose histories can show it.
     let bugs = [

@@ -2,11 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tez_operator::{
-    api::{DriverResult, Time},
-    proto::{Demand, MasterState, Outcome, Run, Snapshot},
-    rules::{Call, Exit, Kind, Pod, PodState},
-};
+use tez_api::{DriverResult, Reason, Time};
+use tez_proto::{Demand, MasterState, Outcome, Run, Snapshot};
+use tez_rules::{Call, Exit, Kind, Pod, PodState};
 
 use crate::{Check, Simulation};
 
@@ -150,10 +148,10 @@ impl Simulation {
                 _ if self.fault(1) && self.chance(30) => {
                     _ = self.api.edit_pod(&pod.meta.name, |pod| pod.meta.deleted = Some(self.now))
                 }
-                PodState::Waiting(_) if pod.driver.is_some() => self.start_driver(&pod)?,
-                PodState::Running { .. } if pod.driver.is_some() => self.run_driver(&pod),
+                PodState::Waiting(_) if pod.role.driver_of().is_some() => self.start_driver(&pod)?,
+                PodState::Running { .. } if pod.role.driver_of().is_some() => self.run_driver(&pod),
                 PodState::Waiting(_) => self.start(&pod),
-                PodState::Running { .. } if pod.launch.is_some() => self.run_master(&pod),
+                PodState::Running { .. } if pod.role.launch().is_some() => self.run_master(&pod),
                 PodState::Running { .. } => self.run_worker(&pod),
             }
         }
@@ -162,7 +160,7 @@ impl Simulation {
 
     fn start(&mut self, pod: &Pod) {
         let uid = pod.meta.uid.clone();
-        match &pod.launch {
+        match pod.role.launch() {
             Some(launch) => {
                 _ = self.machines.masters.insert(
                     uid,
@@ -188,15 +186,15 @@ impl Simulation {
             return;
         }
         let (key, fails) = (self.machines.drivers[&pod.meta.uid].clone(), self.fault(30));
-        let result = DriverResult { reason: if fails { "DriverFailed" } else { "" }.into(), ..Default::default() };
+        let result = DriverResult { reason: fails.then_some(Reason::DriverFailed), ..Default::default() };
         self.history.outcomes.insert(key.clone(), if fails { Outcome::Failed } else { Outcome::Succeeded });
         if !self.fault(30) {
-            self.api.patch_dag(&pod.driver.as_ref().unwrap().dag, |dag| {
+            self.api.patch_dag(&pod.role.driver_of().unwrap().dag, |dag| {
                 dag.status.submission.as_mut().filter(|it| it.key == key).unwrap().result = Some(result.clone());
             });
             self.history.delivered.insert(key);
         }
-        self.end(pod, Exit::InOrder { reason: serde_json::to_string(&result).unwrap() });
+        self.end(pod, Exit::Reported(Some(result)));
     }
 
     fn end(&mut self, pod: &Pod, exit: Exit) {
@@ -215,7 +213,7 @@ impl Simulation {
         let (uid, task) = self.machines.workers.get_mut(&pod.meta.uid).unwrap();
         match self.machines.masters.get(uid) {
             Some(master) if master.worker_limit == Some(0) => {
-                self.end(pod, Exit::InOrder { reason: "sent away".into() })
+                self.end(pod, Exit::Stopped(Reason::Other("Dismissed".into())))
             }
             Some(master) if !master.frozen => task.clone_from(&master.current),
             _ if notices => self.end(pod, Exit::Failed { cause: "lost the master".into() }),
@@ -248,12 +246,12 @@ impl Simulation {
             master.results.insert(key, outcome);
             master.idle_since = self.now;
         }
-        let timeout = pod.launch.as_ref().unwrap().spec.idle_timeout();
+        let timeout = pod.role.launch().unwrap().spec.idle_timeout();
         if master.current.is_none() && timeout.is_some_and(|timeout| self.now >= master.idle_since.plus(timeout)) {
             master.stop.get_or_insert("IdleTimeout".into());
         }
         if let Some(reason) = master.stop.clone().filter(|_| master.current.is_none() && master.results.is_empty()) {
-            self.end(pod, Exit::InOrder { reason });
+            self.end(pod, Exit::Stopped(reason.into()));
         }
     }
 }

@@ -2,12 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tez_operator::{
-    api::{DagPhase, DagStatus, Time},
-    proto::Outcome,
-    queues::Amount,
-    rules::{Dag, PodState},
-};
+use tez_api::{Amount, DagPhase, DagStatus, Time};
+use tez_proto::Outcome;
+use tez_rules::{Dag, Home, PodState};
 
 use crate::{Check, Simulation};
 
@@ -47,7 +44,7 @@ impl Simulation {
         let dag = dag_of(key).ok_or(format!("{key} began after its DAG had gone"))?;
         for other in self.machines.running() {
             let rival = dag_of(other).ok_or(format!("{other} still runs after its DAG has gone"))?;
-            let shares_master = dag.session_name() == rival.session_name() && !dag.session_name().is_empty();
+            let shares_master = dag.home() == rival.home() && dag.home() != Home::Dispatcher;
             require(!shares_master && rival.meta.uid != dag.meta.uid, || {
                 format!("{key} began while {other} still runs")
             })?;
@@ -81,7 +78,7 @@ impl Simulation {
             && new.submission.is_none()
             && new.message.iter().any(|it| it.contains("did not start"))
         {
-            let master = self.history.last_ended.get(&dag.session_name()).cloned();
+            let master = self.history.last_ended.get(&dag.home().to_string()).cloned();
             require(self.history.charged.insert(master), || {
                 format!("{name} paid for a master that another had paid for")
             })?;
@@ -122,8 +119,8 @@ impl Simulation {
         Ok(())
     }
 
-    pub fn check_stamp(&self, dag: &Dag) -> Check {
-        require(dag.stamp.held || dag.status.submission.is_none(), || {
+    pub fn check_finalizer(&self, dag: &Dag) -> Check {
+        require(dag.operator_metadata.has_finalizer || dag.status.submission.is_none(), || {
             format!("{} was let go in mid-attempt", dag.meta.uid)
         })
     }

@@ -1,17 +1,17 @@
-//! What the operator's router does around the real directory, with a lag before it and another after it.
+//! What the operator's router does around the real index, with a lag before it and another after it.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use rand::RngExt;
-use tez_operator::{
+use tez_rules::{
+    Change, Effect, Home, Kind, NamespaceIndex, Object, Pod, World,
     queues::{Accounts, Policy},
-    rules::{Change, Directory, Effect, Kind, LOBBY, Object, Pod, World},
 };
 
-use crate::{SESSIONS, Simulation};
+use crate::Simulation;
 
-/// The task of a session or of the lobby.
-pub struct Unit {
+/// The task of a session or of the dispatcher.
+pub struct Actor {
     pub world: World,
     pub account: u64,
     inbox: VecDeque<Change>,
@@ -19,17 +19,17 @@ pub struct Unit {
 
 #[derive(Default)]
 pub struct Router {
-    pub units: BTreeMap<String, Unit>,
+    pub actors: BTreeMap<Home, Actor>,
     pub accounts: Accounts,
-    directory: Directory,
-    /// The unit, UID and version with which each object was last seen.
-    places: BTreeMap<(usize, String), (Option<String>, String, u64)>,
+    index: NamespaceIndex,
     fetches: Vec<String>,
 }
 
-/// The name of the session or lobby that a pod belongs to.
-pub fn home_of(pod: &Pod) -> &str {
-    if pod.driver.is_some() { LOBBY } else { pod.meta.name.split('-').next().unwrap() }
+pub fn home_of(pod: &Pod) -> Home {
+    match pod.role.driver_of() {
+        Some(_) => Home::Dispatcher,
+        None => Home::Session(pod.meta.name.split('-').next().unwrap().to_owned()),
+    }
 }
 
 impl Simulation {
@@ -38,11 +38,10 @@ impl Simulation {
         self.router = Router::default();
         self.router.accounts.put_queue("q".into(), self.queue.clone());
         let policy = Policy::new(Default::default(), None, self.router.accounts.queues(), &Default::default());
-        for name in SESSIONS.into_iter().chain([LOBBY]) {
+        for home in &self.homes {
             let inbox = VecDeque::from([Change::Policy(policy.clone().into())]);
-            self.router
-                .units
-                .insert(name.into(), Unit { world: World::new(name), account: self.router.accounts.open(), inbox });
+            let actor = Actor { world: World::new(home.clone()), account: self.router.accounts.open(), inbox };
+            self.router.actors.insert(home.clone(), actor);
         }
         self.api.list();
         self.route(false);
@@ -54,63 +53,43 @@ impl Simulation {
             let waiting = self.api.watches[kind as usize].len();
             for _ in 0..if lags { self.random.random_range(0..=waiting) } else { waiting } {
                 let (name, object) = self.api.watches[kind as usize].pop_front().unwrap();
-                self.take(kind, name, object);
+                self.take(kind, &name, object);
             }
         }
         for name in std::mem::take(&mut self.router.fetches) {
-            let known = self.router.places.get(&(Kind::Dag as usize, name.clone())).map(|place| place.2);
-            if let Some(dag) = self.api.dags.get(&name).filter(|dag| Some(dag.meta.version) == known) {
-                self.take(Kind::Dag, name, Some(Object::Dag(dag.clone())));
+            if let Some(dag) = self.api.dags.get(&name).filter(|dag| self.router.index.is_current(&dag.meta)) {
+                self.take(Kind::Dag, &name, Some(Object::Dag(dag.clone())));
             }
         }
-        for unit in self.router.units.values_mut() {
-            let count = if lags { self.random.random_range(0..=unit.inbox.len()) } else { unit.inbox.len() };
-            for change in unit.inbox.drain(..count) {
-                unit.world.apply(change);
+        for actor in self.router.actors.values_mut() {
+            let count = if lags { self.random.random_range(0..=actor.inbox.len()) } else { actor.inbox.len() };
+            for change in actor.inbox.drain(..count) {
+                actor.world.apply(change);
             }
         }
     }
 
-    fn take(&mut self, kind: Kind, name: String, mut object: Option<Object>) {
-        let router = &mut self.router;
-        let mut effects = Vec::new();
-        let home = match &mut object {
-            Some(Object::Dag(dag)) => {
+    fn take(&mut self, kind: Kind, name: &str, object: Option<Object>) {
+        let index = &mut self.router.index;
+        let effects = match (object, kind) {
+            (Some(Object::Dag(mut dag)), _) => {
                 dag.arrived = self.now;
-                let links = router.directory.quick_links(dag).unwrap();
-                effects = router.directory.put_dag(&name, Some((dag, links)));
-                router.directory.home_of(&name).map(str::to_owned)
+                let links = index.quick_links(&dag).unwrap();
+                index.put_dag(dag, links)
             }
-            Some(Object::Session(session)) => {
-                let news = router.directory.put_session(&name, Some(&(session.clone(), Default::default())));
-                effects.extend(news.map(|change| Effect::Tell(LOBBY.into(), change)));
-                Some(name.clone())
-            }
-            Some(Object::Pod(pod)) => Some(home_of(pod).to_owned()),
-            None => {
-                match kind {
-                    Kind::Dag => effects = router.directory.put_dag(&name, None),
-                    Kind::Session => {
-                        let news = router.directory.put_session(&name, None);
-                        effects.extend(news.map(|change| Effect::Tell(LOBBY.into(), change)));
-                    }
-                    Kind::Pod => {}
-                }
-                None
-            }
+            (Some(Object::Session(session)), _) => index.put_session(name, Some((session, Default::default()))),
+            (Some(Object::Pod(pod)), _) => index.put_pod(name, Some((home_of(&pod), pod))),
+            (None, Kind::Dag) => index.remove_dag(name),
+            (None, Kind::Session) => index.put_session(name, None),
+            (None, Kind::Pod) => index.put_pod(name, None),
         };
-        let key = (kind as usize, name.clone());
-        if let Some((Some(old), uid, _)) = router.places.remove(&key).filter(|(old, ..)| *old != home) {
-            effects.push(Effect::Tell(old, Change::Gone { kind, name, uid }));
-        }
-        if let Some(object) = object {
-            router.places.insert(key, (home.clone(), object.meta().uid.clone(), object.meta().version));
-            effects.extend(home.map(|home| Effect::Tell(home, Change::Put(object))));
-        }
         for effect in effects {
             match effect {
-                Effect::Tell(unit, change) => router.units.get_mut(&unit).unwrap().inbox.push_back(change),
-                Effect::Fetch(name) => router.fetches.push(name),
+                // A history with no drivers has no dispatcher.
+                Effect::Tell(Home::Dispatcher, _) if !self.is_pipeline() => {}
+                Effect::Tell(home, change) => self.router.actors.get_mut(&home).unwrap().inbox.push_back(change),
+                Effect::Fetch(name) => self.router.fetches.push(name),
+                Effect::Close(_) => {}
                 Effect::Delete(_) => unreachable!("only a tick deletes"),
             }
         }

@@ -102,7 +102,9 @@ impl Server {
             connection.write_all(&output.headers)?;
             if !output.ranges.is_empty() {
                 let file = File::open(&output.file)?;
-                output.ranges.iter().try_for_each(|range| send(&file, range.clone(), connection))?;
+                for range in output.ranges.iter() {
+                    send(&file, range.clone(), connection)?;
+                }
             }
         }
         tracing::info!(peer = %connection.peer_addr()?.ip(), outputs = outputs.len(), bytes, "shuffled");

@@ -74,7 +74,9 @@ impl Output {
     fn write_header(&mut self, attempt: &str, numbers: [i64; 3]) {
         write_vlong(&mut self.headers, attempt.len() as i64);
         self.headers.extend(attempt.bytes());
-        numbers.into_iter().for_each(|number| write_vlong(&mut self.headers, number));
+        for number in numbers {
+            write_vlong(&mut self.headers, number);
+        }
     }
 }
 

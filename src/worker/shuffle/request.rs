@@ -26,7 +26,7 @@ impl Request {
         let mut headers = [httparse::EMPTY_HEADER; 32];
         let mut http = httparse::Request::new(&mut headers);
         let is_whole = http.parse(head).is_ok_and(|status| status.is_complete());
-        let target = http.path.filter(|_| is_whole && http.method == Some("GET")).ok_or(BAD_REQUEST)?;
+        let (true, Some("GET"), Some(target)) = (is_whole, http.method, http.path) else { return Err(BAD_REQUEST) };
         let hash =
             http.headers.iter().find(|header| header.name.eq_ignore_ascii_case("UrlHash")).ok_or(UNAUTHORIZED)?.value;
         let signature = BASE64_STANDARD.decode(hash).map_err(|_| UNAUTHORIZED)?;

@@ -31,7 +31,7 @@ fn read_vlong(bytes: &mut Cursor<Vec<u8>>) -> i64 {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn a_number_survives_the_wire(number: i64, shift in 0..64) {

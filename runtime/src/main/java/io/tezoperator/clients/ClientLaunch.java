@@ -1,8 +1,8 @@
 package io.tezoperator.clients;
 
+import io.tezoperator.files.FileStore;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.MasterConfig;
-import io.tezoperator.submit.FileStore;
 import java.io.ByteArrayInputStream;
 import java.io.DataInputStream;
 import java.io.IOException;

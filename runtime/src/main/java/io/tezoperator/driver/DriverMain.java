@@ -1,11 +1,11 @@
 package io.tezoperator.driver;
 
 import io.tezoperator.common.Refusal;
+import io.tezoperator.files.FileStore;
 import io.tezoperator.logs.LogArchive;
 import io.tezoperator.proto.DriverConfig;
 import io.tezoperator.storage.PathGuard;
 import io.tezoperator.submit.DriverFiles;
-import io.tezoperator.submit.FileStore;
 import java.io.File;
 import java.io.IOException;
 import java.io.OutputStream;

@@ -1,9 +1,9 @@
 package io.tezoperator.driver;
 
 import io.tezoperator.common.Refusal;
-import io.tezoperator.master.Settings;
 import io.tezoperator.proto.DriverConfig;
 import io.tezoperator.proto.MasterConfig;
+import io.tezoperator.settings.Settings;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;

@@ -2,11 +2,12 @@ package io.tezoperator.master;
 
 import io.tezoperator.clients.ClientLaunch;
 import io.tezoperator.common.Refusal;
+import io.tezoperator.files.FileStore;
+import io.tezoperator.launch.TaskScripts;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.TaskFile;
-import io.tezoperator.seam.TaskScripts;
-import io.tezoperator.submit.FileStore;
+import io.tezoperator.settings.Settings;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

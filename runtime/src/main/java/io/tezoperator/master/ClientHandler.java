@@ -20,12 +20,12 @@ import org.apache.tez.dag.app.DAGAppMaster;
 
 /** Tez's client protocol. A caller is known by the name in its token, which only the operator's gateway hands out. */
 final class ClientHandler extends DAGClientHandler {
-  private final ClientDesk desk;
+  private final ClientDagService clientDags;
   private final ACLManager anyone;
 
-  ClientHandler(DAGAppMaster master, ClientDesk desk) {
+  ClientHandler(DAGAppMaster master, ClientDagService clientDags) {
     super(master);
-    this.desk = desk;
+    this.clientDags = clientDags;
     Configuration noLists = new Configuration(false);
     noLists.setBoolean(TezConfiguration.TEZ_AM_ACLS_ENABLED, false);
     anyone = new ACLManager("", noLists);
@@ -51,7 +51,7 @@ final class ClientHandler extends DAGClientHandler {
 
   @Override
   public void updateLastHeartbeatTime() {
-    desk.leases.renew(caller());
+    clientDags.leases.renew(caller());
   }
 
   /** There is no web service. The client jar calls this to renew its lease. */
@@ -63,17 +63,17 @@ final class ClientHandler extends DAGClientHandler {
 
   @Override
   public TezAppMasterStatus getTezAppMasterStatus() {
-    return desk.status();
+    return clientDags.status();
   }
 
   @Override
   public String submitDAG(DAGPlan plan, Map<String, LocalResource> masterFiles) throws TezException {
-    return desk.submit(caller(), plan, masterFiles);
+    return clientDags.submit(caller(), plan, masterFiles);
   }
 
   @Override
   public void shutdownAM() {
-    desk.stop(caller());
+    clientDags.stop(caller());
   }
 
   @Override
@@ -84,7 +84,7 @@ final class ClientHandler extends DAGClientHandler {
   /** A DAG is shown as ended only once nothing of it runs, and the master can take the next. */
   @Override
   public DAGStatus getDAGStatus(String dagId, Set<StatusGetOpts> options, long timeout) throws TezException {
-    ClientDesk.Job job = job(dagId);
+    ClientDagService.Job job = job(dagId);
     try {
       DAGStatus status = job.result == null ? super.getDAGStatus(dagId, options, timeout) : job.result.dag();
       if (!status.isCompleted()) {
@@ -102,7 +102,7 @@ final class ClientHandler extends DAGClientHandler {
 
   @Override
   public VertexStatus getVertexStatus(String dagId, String name, Set<StatusGetOpts> options) throws TezException {
-    ClientDesk.Job job = job(dagId);
+    ClientDagService.Job job = job(dagId);
     VertexStatus status =
         job.result == null ? super.getVertexStatus(dagId, name, options) : job.result.vertices().get(name);
     if (status == null) {
@@ -111,8 +111,8 @@ final class ClientHandler extends DAGClientHandler {
     return status;
   }
 
-  private ClientDesk.Job job(String dagId) throws TezException {
-    ClientDesk.Job job = desk.job(dagId);
+  private ClientDagService.Job job(String dagId) throws TezException {
+    ClientDagService.Job job = clientDags.job(dagId);
     if (job == null) {
       throw new TezException("Unknown dagId: " + dagId);
     }

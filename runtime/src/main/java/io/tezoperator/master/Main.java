@@ -5,6 +5,8 @@ import io.grpc.Server;
 import io.tezoperator.clients.ClientLaunch;
 import io.tezoperator.common.Refusal;
 import io.tezoperator.common.Secrets;
+import io.tezoperator.files.FileStore;
+import io.tezoperator.launch.TaskScripts;
 import io.tezoperator.logs.LogArchive;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.SubmitRequest;
@@ -13,13 +15,12 @@ import io.tezoperator.proto.Welcome;
 import io.tezoperator.seam.Allocator;
 import io.tezoperator.seam.InProcessYarn;
 import io.tezoperator.seam.Launcher;
-import io.tezoperator.seam.TaskScripts;
 import io.tezoperator.seam.TokenOnly;
 import io.tezoperator.seam.WorkerLosses;
 import io.tezoperator.seam.WorkerPool;
 import io.tezoperator.seam.WorkerService;
+import io.tezoperator.settings.Settings;
 import io.tezoperator.storage.PathGuard;
-import io.tezoperator.submit.FileStore;
 import io.tezoperator.submit.MasterClassPath;
 import io.tezoperator.submit.Submission;
 import io.tezoperator.submit.TaskDefaults;
@@ -68,7 +69,7 @@ public final class Main {
   private final Ledger ledger = new Ledger(System::currentTimeMillis, changes::release);
   private final ClientLaunch launch;
   private RecoveryLog recovery;
-  private ClientDesk desk;
+  private ClientDagService clientDags;
   private MasterService service;
   private Server server;
   private volatile DagRunner runner;
@@ -136,7 +137,7 @@ public final class Main {
     WorkerPool pool = start(settings, secure);
     Runtime.getRuntime().addShutdownHook(new Thread(() -> lastCall(pool, settings)));
     ledger.ready();
-    desk.open(launch);
+    clientDags.open(launch);
     String reason = ledger.awaitStop(config.hasIdleTimeoutMillis() ? config.getIdleTimeoutMillis() : null);
     pool.close();
     ledger.awaitAcknowledged(Long.MAX_VALUE);
@@ -155,7 +156,7 @@ public final class Main {
     Configuration conf = settings.configuration();
     conf.set(TezConfiguration.TEZ_AM_STAGING_DIR, home.resolve("staging").toUri().toString());
     Credentials tokens = logIn(config, conf, launch);
-    layOutHome();
+    layOut(home);
     recovery = new RecoveryLog(config, conf);
     LogArchive archive = null;
     if (!config.getLogFolder().isEmpty()) {
@@ -165,16 +166,13 @@ public final class Main {
 
     ApplicationAttemptId attempt =
         ApplicationAttemptId.newInstance(ApplicationId.fromString(config.getApplicationId()), config.getAttempt());
-    JobTokenIdentifier job = new JobTokenIdentifier(new Text(config.getApplicationId()));
-    Token<JobTokenIdentifier> token = new Token<>(job, new JobTokenSecretManager(conf));
-    token.setService(job.getJobId());
-    TokenCache.setSessionToken(token, tokens);
+    Token<JobTokenIdentifier> token = addJobToken(config, conf, tokens);
     TezMaster tez = new TezMaster(attempt, address, home, tokens, config.getUser(), config.getLocal(),
         launch != null && launch.settings().hasAmPluginDescriptor() ? launch.settings().getAmPluginDescriptor() : null);
 
     String shuffle = conf.get(TezConfiguration.TEZ_AM_SHUFFLE_AUXILIARY_SERVICE_ID);
     Welcome welcome = Welcome.newBuilder().setShuffleSecret(ByteString.copyFrom(token.getPassword()))
-        .setShuffleService(shuffle).setShufflePort(Launcher.SHUFFLE_PORT)
+        .setShuffleService(shuffle).setShufflePort(TaskScripts.SHUFFLE_PORT)
         .setMemoryMb(config.getPool().getMemoryMb()).setKeepsLogs(archive != null).build();
     AtomicReference<String> trouble = new AtomicReference<>("");
     WorkerLosses losses = new WorkerLosses(tez::taskIn);
@@ -189,10 +187,10 @@ public final class Main {
     MasterClassPath classPath = new MasterClassPath(store, Path.of("").toAbsolutePath(), launch != null);
     runner = new DagRunner(
         new DagRunner.Parts(config, conf, ledger, tez, pool, store, classPath, recovery, trouble, archive));
-    desk = new ClientDesk(config, ledger, runner, attempt, allocator.clientKey(), launch != null
+    clientDags = new ClientDagService(config, ledger, runner, attempt, allocator.clientKey(), launch != null
         && launch.isSingleDag());
-    tez.serveClientsAt(desk);
-    service = new MasterService(ledger, runner, allocator, changes, secure, desk, losses);
+    tez.serveClientsAt(clientDags);
+    service = new MasterService(ledger, runner, allocator, changes, secure, clientDags, losses);
     daemon("Publisher", service::publish);
     server = secure.start(config, service, new WorkerService(pool, store));
     Files.move(Files.writeString(home.resolve("port.new"), "" + server.getPort()), home.resolve("port"));
@@ -208,7 +206,17 @@ public final class Main {
     return pool;
   }
 
-  private void layOutHome() throws IOException {
+  /** Tasks show this token to the master and to shuffle servers. */
+  static Token<JobTokenIdentifier> addJobToken(MasterConfig config, Configuration conf, Credentials tokens) {
+    JobTokenIdentifier job = new JobTokenIdentifier(new Text(config.getApplicationId()));
+    Token<JobTokenIdentifier> token = new Token<>(job, new JobTokenSecretManager(conf));
+    token.setService(job.getJobId());
+    TokenCache.setSessionToken(token, tokens);
+    return token;
+  }
+
+  /** Tez expects these in its working directory. */
+  static void layOut(Path home) throws IOException {
     Files.createDirectories(home.resolve("local"));
     Files.createDirectories(home.resolve("logs"));
     try (OutputStream none = Files.newOutputStream(home.resolve(TezConstants.TEZ_AM_LOCAL_RESOURCES_PB_FILE_NAME))) {

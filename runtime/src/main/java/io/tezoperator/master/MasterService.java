@@ -32,15 +32,15 @@ final class MasterService extends MasterGrpc.MasterImplBase {
   private final Allocator allocator;
   private final Semaphore changes;
   private final SecureServer server;
-  private final ClientDesk desk;
+  private final ClientDagService clientDags;
   private final WorkerLosses losses;
   /** Each watcher, with the last snapshot that it was sent. That holds the version of the protocol that it gets. */
   private final Map<ServerCallStreamObserver<Snapshot>, Snapshot> watchers = new ConcurrentHashMap<>();
 
   MasterService(Ledger ledger, DagRunner runner, Allocator allocator, Semaphore changes, SecureServer server,
-      ClientDesk desk, WorkerLosses losses) {
+      ClientDagService clientDags, WorkerLosses losses) {
     this.losses = losses;
-    this.desk = desk;
+    this.clientDags = clientDags;
     this.server = server;
     this.ledger = ledger;
     this.runner = runner;
@@ -126,7 +126,7 @@ final class MasterService extends MasterGrpc.MasterImplBase {
 
   @Override
   public void admit(AdmitRequest request, StreamObserver<ClientToken> reply) {
-    reply.onNext(desk.admit(request));
+    reply.onNext(clientDags.admit(request));
     reply.onCompleted();
   }
 

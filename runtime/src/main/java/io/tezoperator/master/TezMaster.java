@@ -42,7 +42,7 @@ final class TezMaster extends DAGAppMaster {
   private final boolean local;
   private final Object dispatching = new Object();
   private boolean frozen;
-  private ClientDesk desk;
+  private ClientDagService clientDags;
   private volatile CompletableFuture<DAGState> ending = new CompletableFuture<>();
 
   TezMaster(ApplicationAttemptId attempt, String address, Path home, Credentials credentials, String user,
@@ -56,8 +56,8 @@ final class TezMaster extends DAGAppMaster {
   }
 
   /** Before it is launched. */
-  void serveClientsAt(ClientDesk clients) {
-    desk = clients;
+  void serveClientsAt(ClientDagService clients) {
+    clientDags = clients;
   }
 
   /** With an attempt above 1, this also continues the DAG in the recovery log. */
@@ -127,7 +127,7 @@ final class TezMaster extends DAGAppMaster {
     }
     try {
       DAGClientServer server =
-          new DAGClientServer(new ClientHandler(this, desk), getAttemptID(), FileSystem.getLocal(getConfig()));
+          new DAGClientServer(new ClientHandler(this, clientDags), getAttemptID(), FileSystem.getLocal(getConfig()));
       ClientPort.install(this, server);
       addIfService(server, true);
     } catch (IOException e) {

@@ -1,5 +1,6 @@
 package io.tezoperator.seam;
 
+import io.tezoperator.launch.TaskLaunch;
 import io.tezoperator.proto.Demand;
 import io.tezoperator.proto.Snapshot;
 import java.nio.ByteBuffer;
@@ -196,7 +197,7 @@ public final class Allocator {
   private void makeRoom(long now) {
     pool.jvms().forEach(jvm -> {
       boolean inTheWay = !asks.isEmpty() && jvm.container != null && isIdle.test(jvm.container);
-      jvm.inTheWaySince = !inTheWay ? 0 : jvm.inTheWaySince == 0 ? now : jvm.inTheWaySince;
+      jvm.inTheWaySince = since(inTheWay, jvm.inTheWaySince, now);
     });
     asks.values().stream().findFirst()
         .filter(ask -> Placement.soonFitting(pool.open(), memoryOf(ask)) < ask.getNumContainers())
@@ -231,13 +232,21 @@ public final class Allocator {
 
   private void updateDemand(long now, boolean progressed) {
     List<Demand> unmet = unmetDemand();
-    unmetSince = asks.isEmpty() ? 0 : progressed || unmetSince == 0 ? now : unmetSince;
-    long starved = asks.isEmpty() || !pool.workers.isEmpty() ? 0 : starvedSince == 0 ? now : starvedSince;
+    unmetSince = since(!asks.isEmpty(), progressed ? 0 : unmetSince, now);
+    long starved = since(!asks.isEmpty() && pool.workers.isEmpty(), starvedSince, now);
     if (!unmet.equals(demand) || starved != starvedSince) {
       demand = unmet;
       starvedSince = starved;
       pool.changed();
     }
+  }
+
+  /** Since when something has held without a break. It is 0, before and after, while it does not hold. */
+  private static long since(boolean holds, long before, long now) {
+    if (!holds) {
+      return 0;
+    }
+    return before == 0 ? now : before;
   }
 
   /** Capped at what the missing workers could hold, so that a long backlog does not report every finished task. */

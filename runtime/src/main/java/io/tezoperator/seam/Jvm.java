@@ -1,5 +1,6 @@
 package io.tezoperator.seam;
 
+import io.tezoperator.launch.TaskLaunch;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 
 /** Memory held on a worker for one task JVM, started or not. Guarded by its pool's lock. */

@@ -1,6 +1,7 @@
 package io.tezoperator.seam;
 
 import com.google.protobuf.ByteString;
+import io.tezoperator.launch.TaskScripts;
 import io.tezoperator.proto.TaskAssignment;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -21,7 +22,6 @@ import org.apache.hadoop.yarn.api.records.ContainerLaunchContext;
 
 /** What Tez's container launcher asks of a NodeManager. */
 public final class Launcher {
-  public static final int SHUFFLE_PORT = 13563;
   /** As TezRuntimeChildJVM writes it: the options, the master's host, then the rest of TezChild's arguments. */
   private static final Pattern COMMAND = Pattern.compile(
       "\\S+/bin/java (.*) -Djava.io.tmpdir=\\S+ \\S+TezChild \\S+ (\\S+ \\S+ \\S+ \\S+) 1>.*", Pattern.DOTALL);
@@ -52,16 +52,12 @@ public final class Launcher {
     pool.launch(id, scripts.launch(command.group(1), context.getEnvironment()), assignment.toByteString());
 
     Map<String, ByteBuffer> services = new HashMap<>();
-    context.getServiceData().keySet().forEach(name -> services.put(name, shufflePort()));
+    context.getServiceData().keySet().forEach(name -> services.put(name, TaskScripts.shufflePort()));
     return StartContainersResponse.newInstance(services, List.of(id), Map.of());
   }
 
   public StopContainersResponse stopContainers(StopContainersRequest request) {
     request.getContainerIds().forEach(id -> pool.stop(id, ContainerExitStatus.KILLED_BY_APPMASTER));
     return StopContainersResponse.newInstance(request.getContainerIds(), Map.of());
-  }
-
-  static ByteBuffer shufflePort() {
-    return ByteBuffer.allocate(Integer.BYTES).putInt(SHUFFLE_PORT).flip();
   }
 }

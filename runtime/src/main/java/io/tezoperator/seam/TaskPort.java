@@ -58,8 +58,9 @@ public abstract class TaskPort implements TezTaskUmbilicalProtocol {
       long end = System.currentTimeMillis() + (holds ? HOLD_MILLIS : 0);
       try {
         // A JVM that asks has no task, so this is when one on a draining worker can go.
-        for (long seen =
-            awaitNews(-1, 0); !InProcessYarn.pool().drains(ContainerId.fromString(jvm.getContainerIdentifier()));) {
+        ContainerId container = ContainerId.fromString(jvm.getContainerIdentifier());
+        long seen = awaitNews(-1, 0);
+        while (!InProcessYarn.pool().drains(container)) {
           ContainerTask task = tez.getTask(jvm);
           if (task != null || System.currentTimeMillis() >= end) {
             return task;
@@ -68,7 +69,9 @@ public abstract class TaskPort implements TezTaskUmbilicalProtocol {
         }
         return null;
       } finally {
-        holders.release(holds ? 1 : 0);
+        if (holds) {
+          holders.release();
+        }
       }
     }
 

@@ -2,6 +2,7 @@ package io.tezoperator.seam;
 
 import com.google.protobuf.ByteString;
 import io.grpc.stub.StreamObserver;
+import io.tezoperator.launch.TaskLaunch;
 import io.tezoperator.proto.AssignJvm;
 import io.tezoperator.proto.Exited;
 import io.tezoperator.proto.Hello;
@@ -27,7 +28,7 @@ import org.apache.hadoop.yarn.api.records.NodeId;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The attached workers and the life of their JVMs. Its lock guards all of the seam's state. */
+/** The attached workers and the life of their JVMs. Its lock guards all state in this package. */
 public final class WorkerPool {
   private static final Logger LOG = LoggerFactory.getLogger(WorkerPool.class);
 

@@ -1,6 +1,8 @@
 package io.tezoperator.submit;
 
 import io.tezoperator.common.Refusal;
+import io.tezoperator.files.FileSet;
+import io.tezoperator.files.FileStore;
 import java.io.Closeable;
 import java.io.IOException;
 import java.net.URL;

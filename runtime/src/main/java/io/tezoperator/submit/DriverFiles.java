@@ -1,6 +1,8 @@
 package io.tezoperator.submit;
 
 import io.tezoperator.common.Refusal;
+import io.tezoperator.files.FileSet;
+import io.tezoperator.files.FileStore;
 import io.tezoperator.proto.DriverConfig;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.TaskFile;

@@ -1,6 +1,8 @@
 package io.tezoperator.submit;
 
 import io.tezoperator.common.Refusal;
+import io.tezoperator.files.FileSet;
+import io.tezoperator.files.FileStore;
 import io.tezoperator.proto.TaskFile;
 import java.io.IOException;
 import java.nio.file.Path;

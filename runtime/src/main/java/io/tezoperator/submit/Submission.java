@@ -1,11 +1,13 @@
 package io.tezoperator.submit;
 
 import io.tezoperator.common.Refusal;
+import io.tezoperator.files.FileSet;
+import io.tezoperator.files.FileStore;
+import io.tezoperator.launch.TaskScripts;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.SubmitRequest;
 import io.tezoperator.proto.TaskFile;
-import io.tezoperator.seam.TaskScripts;
 import io.tezoperator.sinks.Publication;
 import io.tezoperator.storage.PathGuard;
 import io.tezoperator.storage.Prepare;

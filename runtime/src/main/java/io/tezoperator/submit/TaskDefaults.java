@@ -1,6 +1,6 @@
 package io.tezoperator.submit;
 
-import io.tezoperator.seam.TaskScripts;
+import io.tezoperator.launch.TaskScripts;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.regex.Pattern;

@@ -11,6 +11,10 @@ import io.tezoperator.proto.Outcome;
 import io.tezoperator.proto.Run;
 import io.tezoperator.proto.Snapshot;
 import java.util.List;
+import java.util.concurrent.CyclicBarrier;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -77,7 +81,7 @@ class LedgerTest {
   }
 
   @Test
-  void aSubmitAndAStopNeverBothWin() throws InterruptedException {
+  void aStoppedMasterTakesNoRunAndWaitsForItsLastResultToBeAcknowledged() throws InterruptedException {
     ledger.admit(run("a", Outcome.OUTCOME_NONE), false);
     ledger.stopIfIdle("Suspended");
     ledger.finish(run("a", Outcome.OUTCOME_FAILED), null);
@@ -88,5 +92,33 @@ class LedgerTest {
     assertFalse(ledger.awaitAcknowledged(0));
     ledger.acknowledge("a");
     assertTrue(ledger.awaitAcknowledged(0));
+  }
+
+  @Test
+  void aSubmitAndAStopNeverBothWin() throws Exception {
+    ExecutorService threads = Executors.newFixedThreadPool(2);
+    for (int round = 0; round < 2000; round++) {
+      Ledger raced = new Ledger(clock::get, () -> {});
+      raced.ready();
+      CyclicBarrier start = new CyclicBarrier(2);
+      Future<?> stop = threads.submit(() -> {
+        start.await();
+        raced.stopIfIdle("Suspended");
+        return null;
+      });
+      Future<Admission> submit = threads.submit(() -> {
+        start.await();
+        return raced.admit(run("a", Outcome.OUTCOME_NONE), false);
+      });
+      stop.get();
+      boolean accepted = submit.get() == Admission.ACCEPTED;
+      if (accepted) {
+        raced.finish(run("a", Outcome.OUTCOME_SUCCEEDED), null);
+      }
+      Snapshot.Builder after = Snapshot.newBuilder();
+      raced.describe(after);
+      assertEquals(accepted ? MasterState.MASTER_STATE_READY : MasterState.MASTER_STATE_SHUTDOWN, after.getState());
+    }
+    threads.shutdown();
   }
 }

@@ -63,6 +63,25 @@ class PathGuardTest {
   }
 
   @Test
+  void deleteAgreesWithTheCheckThatNeedsNoFileSystem() throws IOException, Refusal {
+    PathGuard plain =
+        new PathGuard(MasterConfig.newBuilder().setLocal(true).setWorkingDirectory("file:///data/etl").build());
+    plain.input("source", new Path("file:///data/etl/in/day=1"), conf);
+    for (String line : Files.readAllLines(java.nio.file.Path.of("../tests/contracts/deletes.txt"))) {
+      if (line.startsWith("#")) {
+        continue;
+      }
+      Path path = new Path("file:///data/etl/", line.split(" ")[1]);
+      Prepare prepare = new Prepare(List.of(PrepareStep.newBuilder().setDelete(path.toString()).build()), conf);
+      if (line.startsWith("refused")) {
+        assertThrows(Refusal.class, () -> plain.check(prepare, conf), line);
+      } else {
+        plain.check(prepare, conf);
+      }
+    }
+  }
+
+  @Test
   void deleteTakesANameLiterallyAndFollowsNoLink() throws IOException, Refusal {
     guard.check(deletes("o[u]t", "to-out"), conf);
     deletes("o[u]t", "to-out").run(List.of());

@@ -49,9 +49,9 @@ public final class Applications {
   private final String identity = UUID.randomUUID().toString();
   private final Map<ApplicationId, Lease> leases = new ConcurrentHashMap<>();
 
-  Applications(Configuration conf) {
+  Applications(Configuration conf, Gateway gateway) {
     this.conf = conf;
-    this.gateway = new Gateway(conf);
+    this.gateway = gateway;
   }
 
   public GetNewApplicationResponse getNewApplication(GetNewApplicationRequest request) {

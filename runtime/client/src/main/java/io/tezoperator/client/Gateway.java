@@ -27,7 +27,7 @@ import org.apache.hadoop.yarn.exceptions.ApplicationNotFoundException;
 import org.apache.hadoop.yarn.exceptions.YarnException;
 
 /** Calls the operator over HTTPS. Every call is safe to repeat, and is repeated while the operator is away. */
-final class Gateway {
+class Gateway {
   static final ObjectMapper JSON = new ObjectMapper();
   private static final int CONNECT_MILLIS = 5_000;
   private static final int READ_MILLIS = 30_000;

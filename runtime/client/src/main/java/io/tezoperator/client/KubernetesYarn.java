@@ -13,12 +13,17 @@ import org.apache.hadoop.yarn.ipc.YarnRPC;
 
 /** Stands in for the ResourceManager in a client's JVM. Selected by yarn.ipc.rpc.class. */
 @SuppressWarnings("rawtypes") // YarnRPC declares them so.
-public final class KubernetesYarn extends YarnRPC {
+public class KubernetesYarn extends YarnRPC {
   @Override
   public Object getProxy(Class protocol, InetSocketAddress address, Configuration conf) {
-    Applications applications = new Applications(conf);
+    Applications applications = new Applications(conf, gateway(conf));
     return Proxy.newProxyInstance(protocol.getClassLoader(), new Class<?>[] {protocol, Closeable.class},
         (proxy, method, arguments) -> call(applications, method, arguments));
+  }
+
+  /** Tests answer in its place. */
+  Gateway gateway(Configuration conf) {
+    return new Gateway(conf);
   }
 
   private static Object call(Applications target, Method method, Object[] arguments) throws Throwable {

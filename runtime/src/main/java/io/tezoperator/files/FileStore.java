@@ -1,0 +1,138 @@
+package io.tezoperator.files;
+
+import io.tezoperator.common.Refusal;
+import io.tezoperator.proto.FileRef;
+import io.tezoperator.proto.StartJvm;
+import io.tezoperator.proto.TaskFile;
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.security.DigestInputStream;
+import java.security.MessageDigest;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
+import org.apache.commons.codec.digest.DigestUtils;
+import org.apache.hadoop.conf.Configuration;
+
+/** The master's copies of the files that tasks need, by digest. Workers fetch them from here. */
+public final class FileStore {
+  private final Path folder;
+  private final Path kept;
+  private final Map<String, FileSet> sets = new ConcurrentHashMap<>();
+  private final Set<String> pinned = ConcurrentHashMap.newKeySet();
+
+  public FileStore(Path folder) throws IOException {
+    this.folder = Files.createDirectories(folder);
+    this.kept = Files.createDirectories(folder.resolveSibling("kept"));
+    try (Stream<Path> lists = Files.list(kept)) {
+      for (Path list : lists.toList()) {
+        readList(list).forEach(this::pin);
+      }
+    }
+  }
+
+  public static String version(long size, long modified) {
+    return size + "@" + modified;
+  }
+
+  /** Downloads a file that every DAG of a client's session will name, for this and any later JVM of the pod. */
+  public List<TaskFile> keep(FileRef ref, Configuration conf) throws Refusal, IOException {
+    List<TaskFile> files = download(ref, conf);
+    Files.write(listOf(ref), StartJvm.newBuilder().addAllFiles(files).build().toByteArray());
+    return files;
+  }
+
+  private Path listOf(FileRef ref) {
+    return kept.resolve(DigestUtils.sha256Hex(ref.toByteArray()));
+  }
+
+  private static List<TaskFile> readList(Path list) throws IOException {
+    return StartJvm.parseFrom(Files.readAllBytes(list)).getFilesList();
+  }
+
+  /** A name that is taken stays as it is. */
+  public void link(List<TaskFile> files, Path into) throws IOException {
+    for (TaskFile file : files) {
+      Path link = into.toAbsolutePath().resolve(file.getPath());
+      if (!Files.exists(link)) {
+        Files.createDirectories(link.getParent());
+        Files.createLink(link, pathOf(file));
+      }
+    }
+  }
+
+  public TaskFile add(String name, InputStream content) throws IOException {
+    MessageDigest sha = DigestUtils.getSha256Digest();
+    Path partial = folder.resolve("partial");
+    Files.copy(new DigestInputStream(content, sha), partial, StandardCopyOption.REPLACE_EXISTING);
+    TaskFile file = TaskFile.newBuilder().setPath(name).setDigest(HexFormat.of().formatHex(sha.digest())).build();
+    if (!Files.exists(pathOf(file))) {
+      partial.toFile().setExecutable(true);
+      Files.move(partial, pathOf(file));
+    }
+    return file;
+  }
+
+  /** Unless it is kept, reads the source again: neither its size nor its time proves that it is unchanged. */
+  public List<TaskFile> download(FileRef ref, Configuration conf) throws Refusal, IOException {
+    if (ref.getName().contains("/") || List.of("", ".", "..", "tmp").contains(ref.getName())) {
+      throw new Refusal("InvalidPlan", "files: '" + ref.getName() + "' cannot be the name of a task's file");
+    }
+    if (Files.exists(listOf(ref))) {
+      return readList(listOf(ref));
+    }
+    org.apache.hadoop.fs.Path source = new org.apache.hadoop.fs.Path(ref.getPath());
+    try (InputStream content = source.getFileSystem(conf).open(source)) {
+      TaskFile file = add(ref.getName(), content);
+      return ref.getArchive() ? Archives.unpack(this, file, source.getName().toLowerCase(Locale.ROOT)) : List.of(file);
+    } catch (IOException e) {
+      throw new Refusal("FileNotReadable", "files: cannot read " + ref.getPath() + ": " + e.getMessage());
+    }
+  }
+
+  public String register(FileSet set) {
+    String digest = set.digest();
+    sets.put(digest, set);
+    return digest;
+  }
+
+  public FileSet fileSet(String digest) {
+    return Objects.requireNonNull(sets.get(digest), "the DAG's files have changed since its first master read them");
+  }
+
+  public Path pathOf(TaskFile file) {
+    return folder.resolve(file.getDigest());
+  }
+
+  public InputStream open(String digest) throws IOException {
+    if (!digest.matches("[0-9a-f]{64}")) {
+      throw new FileNotFoundException("not a digest");
+    }
+    return Files.newInputStream(folder.resolve(digest));
+  }
+
+  /** Keeps a file for as long as this master lives. */
+  public TaskFile pin(TaskFile file) {
+    pinned.add(file.getDigest());
+    return file;
+  }
+
+  /** Drops what the last DAG brought. */
+  public void clear() throws IOException {
+    sets.clear();
+    try (Stream<Path> files = Files.list(folder)) {
+      for (Path file : files.filter(path -> !pinned.contains(path.getFileName().toString())).toList()) {
+        Files.delete(file);
+      }
+    }
+  }
+}

@@ -1,0 +1,80 @@
+package io.tezoperator.seam;
+
+import com.google.protobuf.ByteString;
+import io.grpc.stub.StreamObserver;
+import io.tezoperator.launch.TaskLaunch;
+import io.tezoperator.proto.Hello;
+import io.tezoperator.proto.Pool;
+import io.tezoperator.proto.Snapshot;
+import io.tezoperator.proto.Welcome;
+import io.tezoperator.proto.WorkerCommand;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.apache.hadoop.yarn.api.protocolrecords.AllocateRequest;
+import org.apache.hadoop.yarn.api.protocolrecords.AllocateResponse;
+import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
+import org.apache.hadoop.yarn.api.records.ApplicationId;
+import org.apache.hadoop.yarn.api.records.Container;
+import org.apache.hadoop.yarn.api.records.Priority;
+import org.apache.hadoop.yarn.api.records.Resource;
+import org.apache.hadoop.yarn.api.records.ResourceRequest;
+
+/** A pool of up to three workers of 2 GiB, with Tez's scheduler and the workers played by the test. */
+final class TestPool {
+  static final TaskLaunch LAUNCH = new TaskLaunch("java", List.of());
+
+  final List<String> troubles = new ArrayList<>();
+  /** What workers were told, such as "a START". */
+  final List<String> commands = new ArrayList<>();
+  final WorkerLosses losses = new WorkerLosses(container -> Optional.of("task 0"));
+  final WorkerPool pool = new WorkerPool(
+      Pool.newBuilder().setMemoryMb(2048).setCores(2).setMin(1).setMax(3).setIdleTimeoutMillis(60_000).build(),
+      Welcome.getDefaultInstance(), losses, () -> {}, troubles::add);
+  final Allocator allocator =
+      new Allocator(pool, ApplicationAttemptId.newInstance(ApplicationId.newInstance(1, 1), 1), container -> false);
+
+  Worker attach(String pod) {
+    Hello hello = Hello.newBuilder().setPod(pod).setAddress("127.0.0." + (pod.charAt(0) - 'a' + 1)).build();
+    return pool.attach(hello, new StreamObserver<>() {
+      @Override
+      public void onNext(WorkerCommand command) {
+        if (!command.hasWelcome()) {
+          commands.add(pod + " " + command.getCommandCase());
+        }
+      }
+
+      @Override
+      public void onError(Throwable error) {
+        throw new AssertionError(error);
+      }
+
+      @Override
+      public void onCompleted() {
+        commands.add(pod + " dismissed");
+      }
+    });
+  }
+
+  static ResourceRequest ask(int priority, int memoryMb, int count) {
+    return ResourceRequest.newInstance(Priority.newInstance(priority), ResourceRequest.ANY,
+        Resource.newInstance(memoryMb, 1), count);
+  }
+
+  AllocateResponse heartbeat(ResourceRequest... asks) throws InterruptedException {
+    return allocator.allocate(AllocateRequest.newInstance(0, 0, List.of(asks), List.of(), null));
+  }
+
+  /** Asks for one container, and launches it. */
+  Container run(int memoryMb, TaskLaunch launch) throws InterruptedException {
+    Container container = heartbeat(ask(1, memoryMb, 1)).getAllocatedContainers().get(0);
+    pool.launch(container.getId(), launch, ByteString.EMPTY);
+    return container;
+  }
+
+  Snapshot snapshot() {
+    Snapshot.Builder snapshot = Snapshot.newBuilder();
+    allocator.describe(snapshot);
+    return snapshot.build();
+  }
+}

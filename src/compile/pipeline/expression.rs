@@ -1,0 +1,137 @@
+//! CEL without loops, so that the cost of an expression is bounded by its length.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, LazyLock},
+};
+
+use cel::{
+    Context, Env, IdedExpr, Value,
+    common::ast::{EntryExpr, Expr, LiteralValue, operators},
+};
+use tez_api::nearest;
+
+const LONGEST: usize = 8192;
+const DEEPEST: u16 = 64;
+const VARIABLES: [&str; 4] = ["dags", "parameters", "revision", "runId"];
+/// The parser's frames are large, above all in a debug build.
+const STACK: usize = 32 << 20;
+
+/// None of these gives much more than it takes, which `replace` and `format` could.
+const FUNCTIONS: [&str; 15] = [
+    "size",
+    "contains",
+    "startsWith",
+    "endsWith",
+    "int",
+    "double",
+    "string",
+    "bool",
+    "trim",
+    "lowerAscii",
+    "upperAscii",
+    "substring",
+    "indexOf",
+    "orValue",
+    "hasValue",
+];
+
+static STANDARD: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut standard = Env::stdlib();
+    // It fails only if it is added twice.
+    _ = standard.add_extension(cel::extensions::strings);
+    Arc::new(standard)
+});
+
+pub struct Expression {
+    tree: IdedExpr,
+    /// The names that it looks up in `dags`.
+    pub steps: BTreeSet<String>,
+}
+
+impl Expression {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        if text.len() > LONGEST {
+            return Err(format!("has {} bytes; the limit is {LONGEST}", text.len()));
+        }
+        let tree = on_own_stack(|| {
+            STANDARD.parser().enable_optional_syntax(true).max_recursion_depth(DEEPEST).parse(text).map_err(|all| {
+                let first = all.errors.first().map(|error| format!("at column {}: {}", error.pos.1, error.msg));
+                format!("is not CEL, {}", first.unwrap_or_default())
+            })
+        })?;
+        let mut steps = BTreeSet::new();
+        gather(&tree, &mut steps)?;
+        Ok(Self { tree, steps })
+    }
+
+    /// `variables` is an object with a field for each.
+    pub fn evaluate(&self, variables: &serde_json::Value) -> Result<Value, String> {
+        on_own_stack(|| {
+            let mut context = Context::with_env(STANDARD.clone());
+            for name in VARIABLES.iter() {
+                context.add_variable_from_value(*name, value_of(&variables[name]));
+            }
+            context.resolve(&self.tree).map_err(|error| error.to_string())
+        })
+    }
+}
+
+/// A panic in the library ends there too, and not in the operator.
+fn on_own_stack<T: Send>(job: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, job);
+        thread.map_err(|error| error.to_string())?.join().map_err(|_| "cannot be evaluated".to_owned())?
+    })
+}
+
+/// Serde would make a counter a `uint`, which CEL does not add to a plain number.
+fn value_of(json: &serde_json::Value) -> Value {
+    match json {
+        serde_json::Value::Object(fields) => std::collections::HashMap::<String, Value>::from_iter(
+            fields.iter().map(|(name, field)| (name.clone(), value_of(field))),
+        )
+        .into(),
+        serde_json::Value::String(text) => text.as_str().into(),
+        other => other.as_i64().map_or(Value::Null, Value::Int),
+    }
+}
+
+fn gather(tree: &IdedExpr, steps: &mut BTreeSet<String>) -> Result<(), String> {
+    let is_dags = |tree: &IdedExpr| matches!(&tree.expr, Expr::Ident(name) if name == "dags");
+    let inner: Vec<&IdedExpr> = match &tree.expr {
+        Expr::Select(select) if is_dags(&select.operand) => {
+            steps.insert(select.field.clone());
+            Vec::new()
+        }
+        Expr::Call(call)
+            if let [map, IdedExpr { expr: Expr::Literal(LiteralValue::String(name)), .. }] = &call.args[..]
+                && call.func_name == operators::INDEX
+                && is_dags(map) =>
+        {
+            steps.insert(name.inner().to_owned());
+            Vec::new()
+        }
+        Expr::Ident(name) if name == "dags" => return Err("name each step in quotes, as in dags['pick-day']".into()),
+        Expr::Ident(name) if !VARIABLES.contains(&name.as_str()) => {
+            return Err(format!("there is no variable `{name}`{}", nearest(name, VARIABLES)));
+        }
+        Expr::Call(call)
+            if call.func_name.starts_with(char::is_alphabetic) && !FUNCTIONS.contains(&call.func_name.as_str()) =>
+        {
+            return Err(format!("there is no function `{}`{}", call.func_name, nearest(&call.func_name, FUNCTIONS)));
+        }
+        Expr::Comprehension(_) | Expr::Struct(_) => {
+            return Err("messages and the macros all, exists, filter and map are not available".into());
+        }
+        Expr::Select(select) => vec![&select.operand],
+        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
+        Expr::List(list) => list.elements.iter().collect(),
+        Expr::Map(map) => Vec::from_iter(map.entries.iter().flat_map(|entry| match &entry.expr {
+            EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
+            EntryExpr::StructField(field) => vec![&field.value],
+        })),
+        _ => Vec::new(),
+    };
+    inner.into_iter().try_for_each(|tree| gather(tree, steps))
+}

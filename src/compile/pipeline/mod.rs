@@ -1,0 +1,98 @@
+//! DAGs as steps: what each waits for, whether it runs, and with which parameters. Pure.
+
+mod cycles;
+mod expression;
+mod gate;
+mod index;
+mod parameters;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use expression::Expression;
+use tez_api::{Faults, Needs, TezDagSpec};
+
+use crate::{manifest::check_name, paths::Base, plan};
+
+pub use gate::{Verdict, cancellation, results_in_use, verdict};
+pub use index::{Dependencies, Details, Index, Outcome, StepState};
+pub use parameters::{Values, escaped, substituted};
+
+const MOST_PARAMETERS: usize = 100;
+
+/// The steps that a DAG names, as it writes them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Links {
+    /// Those that come before it: in `dependsOn`, in expressions and as the sources of parameters.
+    pub earlier: BTreeSet<String>,
+    /// Those among them that its expressions read.
+    read: BTreeSet<String>,
+    /// Those among them that it waits for, whatever `dependsOn` says.
+    awaited: BTreeSet<String>,
+    /// Those among them of which it needs more than how they ended.
+    detailed: BTreeSet<String>,
+    /// The name of the object that each of them, and each entry of `cancelOn`, stands for.
+    pub objects: BTreeMap<String, String>,
+}
+
+impl Links {
+    pub fn of(spec: &TezDagSpec) -> Self {
+        let read = expressions(spec).filter_map(|(_, text)| Expression::parse(text).ok()).flat_map(|it| it.steps);
+        let read: BTreeSet<String> = read.collect();
+        // With `Any`, waiting for every step that an expression reads would turn it into `All`.
+        let mut awaited = if spec.needs == Some(Needs::Any) { BTreeSet::new() } else { read.clone() };
+        let sources = spec.parameters.values().filter_map(|parameter| parameter.from_output.as_ref());
+        let sources = BTreeSet::from_iter(sources.map(|output| output.dag.clone()));
+        awaited.extend(sources.clone());
+        let detailed = &read | &sources;
+        let mut earlier = detailed.clone();
+        earlier.extend(spec.depends_on.iter().map(|dependency| dependency.name.clone()));
+
+        let copied = BTreeSet::from_iter(spec.run.iter().flat_map(|run| &run.steps));
+        let mut objects = BTreeMap::new();
+        for step in earlier.iter().chain(&spec.cancel_on) {
+            let object = match &spec.run {
+                Some(run) if copied.contains(step) => run.copy_of(step),
+                _ => step.clone(),
+            };
+            objects.insert(step.clone(), object);
+        }
+        Self { earlier, read, awaited, detailed, objects }
+    }
+}
+
+/// Each with its field.
+fn expressions(spec: &TezDagSpec) -> impl Iterator<Item = (String, &str)> {
+    // A spec with more is refused, and must not cost more until then.
+    let parameters = spec.parameters.iter().take(MOST_PARAMETERS);
+    let of_parameters = parameters
+        .filter_map(|(name, it)| Some((format!("spec.parameters.{name}.expression"), it.expression.as_deref()?)));
+    spec.when.iter().map(|text| ("spec.when".to_owned(), text.as_str())).chain(of_parameters)
+}
+
+/// Every fault that shows before other steps have run.
+pub fn check(name: &str, spec: &TezDagSpec, base: &Base) -> Result<(), Faults> {
+    let mut faults = Faults::default();
+    if spec.parameters.len() > MOST_PARAMETERS {
+        faults.add("spec.parameters", format!("has {} entries; the limit is {MOST_PARAMETERS}", spec.parameters.len()));
+        return Err(faults);
+    }
+    for (field, text) in expressions(spec) {
+        faults.take(field, Expression::parse(text));
+    }
+    for (i, dependency) in spec.depends_on.iter().enumerate() {
+        faults.take(format!("spec.dependsOn[{i}].name"), check_name(&dependency.name, 253));
+    }
+    if spec.needs == Some(Needs::Any) && spec.depends_on.is_empty() {
+        faults.add("spec.needs", "`Any` needs at least one entry in `dependsOn`");
+    }
+    let stand_ins = parameters::stand_ins(spec, &mut faults);
+    // An output may well be an absolute path, which needs no working directory.
+    let is_known = spec.parameters.values().all(|parameter| parameter.value.is_some());
+    let base = if is_known { base } else { &Base::unknown() };
+    let checked = substituted(spec, &stand_ins).and_then(|spec| plan::check(name, &spec, base));
+    faults.0.extend(checked.err().into_iter().flat_map(|more| more.0));
+    faults.or(())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,14 @@
+//! The API server and Tez masters as the rules see them.
+//!
+//! `decode` and `observe` turn stored objects into the rules' types, and never fail: an object that does not decode
+//! carries its fault along, so that it harms no other. `requests` has the calls that the operator and the command line
+//! share, each with a time limit. `master` keeps a stream from one master and makes the rules' calls to it.
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
+pub mod decode;
+pub mod master;
+mod observe;
+pub mod requests;
+pub mod signals;
+
+pub use observe::observe;

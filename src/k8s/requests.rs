@@ -1,0 +1,52 @@
+//! Calls to the API server that the controller, the gateway and the command line share.
+
+use std::{fmt::Debug, time::Duration};
+
+use kube::{
+    Api, Client, Resource,
+    api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams},
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{from_value, json};
+use tez_api::{Meta, TezSession, compact};
+
+/// The client sets no limit of its own, and a server that has gone may never close the connection.
+pub async fn timely<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    tokio::time::timeout(Duration::from_secs(10), request)
+        .await
+        .map_err(|elapsed| kube::Error::Service(elapsed.into()))?
+}
+
+/// Creates an object unless it exists.
+pub async fn ensure<K: Clone + Debug + Serialize + DeserializeOwned>(api: &Api<K>, object: &K) -> kube::Result<()> {
+    match timely(api.create(&PostParams::default(), object)).await {
+        Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
+        outcome => outcome.map(drop),
+    }
+}
+
+/// For objects whose spec need not decode.
+pub fn untyped<K: Resource<DynamicType = ()>>(client: &Client, namespace: &str) -> Api<DynamicObject> {
+    Api::namespaced_with(client.clone(), namespace, &ApiResource::erase::<K>(&()))
+}
+
+/// Only if the object still has that version. A PUT would have to repeat its labels and annotations, or the server
+/// would forget who applied them, and they could no longer be removed by applying.
+pub async fn write_status(
+    api: &Api<DynamicObject>,
+    meta: &Meta,
+    status: &impl Serialize,
+) -> kube::Result<DynamicObject> {
+    let steps = json!([
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": meta.version.to_string()},
+        {"op": "add", "path": "/status", "value": compact(status)},
+    ]);
+    let patch = Patch::<()>::Json(from_value(steps).map_err(kube::Error::SerdeError)?);
+    timely(api.patch_status(&meta.name, &PatchParams::default(), &patch)).await
+}
+
+/// YARN's `killApplication`, for the session of a stock client.
+pub async fn kill_application(client: &Client, namespace: &str, session: &str) -> kube::Result<()> {
+    let patch = Patch::Merge(json!({"spec": {"client": {"killed": true}}}));
+    timely(untyped::<TezSession>(client, namespace).patch(session, &PatchParams::default(), &patch)).await.map(drop)
+}

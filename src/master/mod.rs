@@ -1,6 +1,0 @@
-//! Talking to a master.
-
-pub mod identity;
-mod link;
-
-pub use link::{Connection, admit, dial};

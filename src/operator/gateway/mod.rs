@@ -1,0 +1,281 @@
+//! The service that the client jar calls in place of YARN's ResourceManager: JSON over HTTPS.
+//!
+//! It keeps nothing of its own, so any replica can serve any call, and each call is safe to repeat.
+
+mod access;
+mod application;
+mod listener;
+mod throttle;
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use access::{Access, Caller};
+use application::{Report, Submission};
+use axum::{
+    Json, Router,
+    extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Path, Request, State},
+    http::{StatusCode, header::AUTHORIZATION, request::Parts},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ListParams, Patch, PatchParams},
+    runtime::wait::await_condition,
+};
+use listener::Peer;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, from_value, json};
+use tez_api::{
+    API_VERSION, DriverResult, Fragment, Meta, SessionPhase, TezDag, TezSession, TezSessionSpec, compact,
+    names::{self, Application},
+};
+use tez_k8s::{
+    master,
+    requests::{ensure, kill_application, timely, untyped},
+};
+use tez_proto::{AdmitRequest, identity::Authority};
+use tez_rules::PodState;
+use throttle::Throttle;
+
+/// A Secret holds 1 MiB, and base64 adds a third.
+const BODY_LIMIT: usize = 1300 << 10;
+
+/// A driver's outputs have 64 KiB, and its message and log may be mostly escapes.
+const RESULT_LIMIT: usize = 128 << 10;
+
+struct Gateway {
+    client: Client,
+    authority: Arc<Authority>,
+    access: Access,
+    throttle: Throttle,
+}
+
+/// The client jar repeats a call that ends in 5xx, and shows the message of any other.
+#[derive(Debug)]
+struct Rejection(StatusCode, String);
+
+type Reply<T> = Result<Json<T>, Rejection>;
+
+/// A call about one application, from a caller whose token is good.
+struct Call {
+    namespace: String,
+    id: String,
+    caller: Caller,
+}
+
+struct Body<T>(T);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Inquiry {
+    client: String,
+    /// Set by a client that holds a lease.
+    timeout_secs: Option<u32>,
+}
+
+pub async fn serve(address: SocketAddr, client: Client, authority: Arc<Authority>) -> anyhow::Result<()> {
+    let gateway =
+        Arc::new(Gateway { access: Access::new(client.clone()), throttle: Throttle::new(), client, authority });
+    let calls = Router::new()
+        .route("/submit", post(submit))
+        .route("/report", post(report))
+        .route("/kill", post(kill))
+        .route("/result", post(keep_result).layer(DefaultBodyLimit::max(RESULT_LIMIT)));
+    let routes = Router::new().nest("/v1/namespaces/{namespace}/applications/{id}", calls);
+    let routes = routes.layer(DefaultBodyLimit::max(BODY_LIMIT)).with_state(gateway.clone());
+    listener::serve(address, routes, &gateway.authority, gateway.client.default_namespace()).await
+}
+
+async fn submit(
+    State(gateway): State<Arc<Gateway>>,
+    call: Call,
+    Body(mut submission): Body<Submission>,
+) -> Reply<Value> {
+    let sessions = Api::<TezSession>::namespaced(gateway.client.clone(), &call.namespace);
+    let (base, owner) = match &call.caller.driver {
+        Some(driver) => {
+            let dag = gateway.access.dag_of(driver, &call.namespace).await?;
+            // The room that was kept for this session is in the driver's own queue.
+            submission.queue = None;
+            let like = (*driver.session).clone();
+            let labels = json!({names::APPLICATION_LABEL: driver.pod.application_id});
+            let client_peers = vec![Fragment(json!({"podSelector": {"matchLabels": labels}}))];
+            (TezSessionSpec { client_peers, ..like }, Some(dag.owner_references("TezDag")))
+        }
+        None => (gateway.template(&call, submission.template.as_deref().filter(|name| !name.is_empty())).await?, None),
+    };
+    let name = application::session_name(&call.id)?;
+    let spec = submission.session(base, &call.id, &call.caller.name)?;
+    let object = json!({"apiVersion": API_VERSION, "kind": "TezSession", "metadata": {"name": name, "ownerReferences": owner}, "spec": compact(&spec)});
+    ensure(&untyped::<TezSession>(&gateway.client, &call.namespace), &from_value(object)?).await?;
+    let session = timely(sessions.get(&name)).await?;
+    if session.spec.client.as_ref().is_none_or(|client| client.owner != call.caller.name) {
+        return Err(refusal(format!("{} is taken", call.id)));
+    }
+    let secret = json!({
+        "metadata": {"name": names::client_secret(&name), "ownerReferences": Meta::of(&session.metadata).owner_references("TezSession")},
+        "immutable": true,
+        "data": {"launch": submission.launch, "settings": submission.settings},
+    });
+    ensure(&Api::<Secret>::namespaced(gateway.client.clone(), &call.namespace), &from_value(secret)?).await?;
+    Ok(Json(json!({})))
+}
+
+async fn report(State(gateway): State<Arc<Gateway>>, call: Call, Body(inquiry): Body<Inquiry>) -> Reply<Report> {
+    let session = gateway.once_started(gateway.session(&call).await?).await;
+    let mut report = Report::of(&session, &call.id).ok_or_else(|| not_found(&call.id))?;
+    if report.has_master() {
+        let pods = Api::<Pod>::namespaced(gateway.client.clone(), &call.namespace);
+        let master =
+            timely(pods.get_opt(&names::master_name(&session.name_any()))).await?.as_ref().and_then(tez_k8s::observe);
+        if let Some(PodState::Running { address }) = master.map(|pod| pod.state) {
+            let application = Application { namespace: call.namespace, session: session.name_any(), id: call.id };
+            let request = AdmitRequest {
+                client: call.caller.client_name(&inquiry.client),
+                timeout_millis: inquiry.timeout_secs.map(|seconds| i64::from(seconds) * 1000),
+            };
+            match master::admit(address, &application, &gateway.authority, request).await {
+                Ok(token) => report.reach(address, &token),
+                Err(error) => report.diagnostics = format!("the master does not answer: {}", error.root_cause()),
+            }
+        }
+    }
+    Ok(Json(report))
+}
+
+/// A session that was made from a manifest is not a client's to end.
+async fn kill(State(gateway): State<Arc<Gateway>>, call: Call) -> Reply<Value> {
+    let session = gateway.session(&call).await?;
+    let has_ended = session.status.as_ref().is_some_and(|status| status.phase == Some(SessionPhase::Shutdown));
+    if session.spec.client.as_ref().is_some_and(|client| client.killed != Some(true) && !has_ended) {
+        kill_application(&gateway.client, &call.namespace, &session.name_any()).await?;
+    }
+    Ok(Json(json!({"done": has_ended || session.spec.client.is_none()})))
+}
+
+/// Puts a driver's result into its DAG's status, where it outlasts the pod. Only that attempt's own pod can.
+async fn keep_result(
+    State(gateway): State<Arc<Gateway>>,
+    call: Call,
+    Body(result): Body<DriverResult>,
+) -> Reply<Value> {
+    let driver = call.caller.driver.ok_or_else(|| refusal("only a driver has a result"))?;
+    let dag = application::checked_name(&driver.dag)?;
+    let steps = json!([
+        {"op": "test", "path": "/status/submission/masterUid", "value": driver.pod.meta.uid},
+        {"op": "add", "path": "/status/submission/result", "value": compact(&result)},
+    ]);
+    let (dags, patch) = (untyped::<TezDag>(&gateway.client, &driver.namespace), Patch::<()>::Json(from_value(steps)?));
+    timely(dags.patch_status(dag, &PatchParams::default(), &patch)).await?;
+    Ok(Json(json!({})))
+}
+
+impl Gateway {
+    async fn template(&self, call: &Call, name: Option<&str>) -> Result<TezSessionSpec, Rejection> {
+        self.access.require(&call.caller, &call.namespace, name).await?;
+        let Some(name) = name else { return Ok(Default::default()) };
+        let sessions = Api::<TezSession>::namespaced(self.client.clone(), &call.namespace);
+        let found = timely(sessions.get_opt(application::checked_name(name)?)).await?;
+        Ok(found.ok_or_else(|| refusal(format!("there is no TezSession {name} to take as the template")))?.spec)
+    }
+
+    /// The application's session, if the caller may use it.
+    async fn session(&self, call: &Call) -> Result<TezSession, Rejection> {
+        let sessions = Api::<TezSession>::namespaced(self.client.clone(), &call.namespace);
+        let mut found = timely(sessions.get_opt(&application::session_name(&call.id)?)).await?;
+        if found.is_none() {
+            let of_application =
+                ListParams::default().labels(&format!("{}={}", names::APPLICATION_LABEL, call.id)).limit(1);
+            let pods =
+                timely(Api::<Pod>::namespaced(self.client.clone(), &call.namespace).list(&of_application)).await?;
+            if let Some(name) = pods.iter().find_map(|pod| pod.labels().get(names::SESSION_LABEL)) {
+                found = timely(sessions.get_opt(name)).await?;
+            }
+        }
+        let session = found.ok_or_else(|| not_found(&call.id))?;
+        if session.spec.client.as_ref().is_none_or(|client| client.owner != call.caller.name) {
+            self.access.require(&call.caller, &call.namespace, Some(&session.name_any())).await?;
+        }
+        Ok(session)
+    }
+
+    /// Waits a little for a session that is starting. Its client would otherwise ask again and again, or too late.
+    async fn once_started(&self, session: TezSession) -> TezSession {
+        const HOLD: Duration = Duration::from_millis(500);
+        let has_started = |session: Option<&TezSession>| {
+            session.is_none_or(|it| {
+                it.status
+                    .as_ref()
+                    .and_then(|status| status.phase)
+                    .is_some_and(|phase| phase != SessionPhase::Initializing)
+            })
+        };
+        if has_started(Some(&session)) {
+            return session;
+        }
+        let sessions = Api::<TezSession>::namespaced(self.client.clone(), &session.namespace().unwrap_or_default());
+        let later = tokio::time::timeout(HOLD, await_condition(sessions, &session.name_any(), has_started)).await;
+        later.ok().and_then(Result::ok).flatten().unwrap_or(session)
+    }
+}
+
+fn refusal(message: impl Into<String>) -> Rejection {
+    Rejection(StatusCode::BAD_REQUEST, message.into())
+}
+
+fn not_found(id: &str) -> Rejection {
+    Rejection(StatusCode::NOT_FOUND, format!("there is no {id}, or it has ended"))
+}
+
+impl FromRequestParts<Arc<Gateway>> for Call {
+    type Rejection = Rejection;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Result<Self, Rejection> {
+        let peer: &Arc<Peer> = parts.extensions.get().ok_or_else(|| refusal("the caller has no address"))?;
+        gateway.throttle.admit(peer.address)?;
+        let token = parts.headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.strip_prefix("Bearer "));
+        let caller = gateway.access.identify(token.unwrap_or_default()).await?;
+        let Path((namespace, id)) = Path::<(String, String)>::from_request_parts(parts, gateway)
+            .await
+            .map_err(|error| refusal(error.body_text()))?;
+        application::checked_name(&namespace)?;
+        Ok(Self { namespace, id, caller })
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+    type Rejection = Rejection;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Rejection> {
+        Json::from_request(request, state).await.map(|Json(body)| Self(body)).map_err(|error| match error.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => {
+                refusal("the client's settings, compressed, and its tokens are over 975 KiB")
+            }
+            _ => refusal(error.body_text()),
+        })
+    }
+}
+
+impl IntoResponse for Rejection {
+    fn into_response(self) -> Response {
+        (self.0, Json(json!({"message": self.1}))).into_response()
+    }
+}
+
+impl From<kube::Error> for Rejection {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) if status.code < 500 && status.code != 429 => refusal(status.message),
+            kube::Error::SerdeError(error) => error.into(),
+            error => Self(StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Rejection {
+    fn from(error: serde_json::Error) -> Self {
+        refusal(error.to_string())
+    }
+}

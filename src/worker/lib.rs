@@ -1,0 +1,186 @@
+//! A worker's agent, which does for one pod what a NodeManager does for a YARN node.
+//!
+//! It attaches to its master by one stream. It starts and stops task JVMs as the master says, fetches their files, passes
+//! on their output, and serves their shuffle data in Tez's own protocol.
+//!
+//! The agent is its container's first process and ends when the stream does, so no task outlives its master. It adopts
+//! every process that a task leaves behind. When memory or disk runs out, it kills the one JVM at fault before the kernel
+//! or the kubelet would take the whole pod. It never calls Kubernetes.
+#![cfg(target_os = "linux")]
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
+mod cache;
+mod jvm;
+mod limits;
+mod output;
+mod processes;
+mod scratch;
+pub mod shuffle;
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    net::{IpAddr, SocketAddr, TcpListener},
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context as _, Result, bail};
+use cache::Cache;
+use jvm::{Handle, WorkerContext};
+use limits::Limits;
+use processes::Processes;
+use scratch::Scratch;
+use tez_api::names::{CREDENTIALS_FOLDER, MASTER_PORT, SCRATCH_FOLDER};
+use tez_proto::{
+    Certificate, Exited, Hello, PROTOCOL, WorkerCommand, WorkerEvent, worker_command::Command, worker_event::Event,
+    workers_client::WorkersClient,
+};
+use tokio::{sync::mpsc, task::JoinSet, time::Instant};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::transport::Channel;
+
+/// With the ping before it, less than the master waits, so tasks have ended before they are started elsewhere.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+const TIME_TO_START: Duration = Duration::from_mins(5);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Options {
+    /// The master's address
+    #[arg(long)]
+    master: IpAddr,
+    /// The name in the master's certificate
+    #[arg(long)]
+    master_name: String,
+    /// How much the tasks may keep on disk
+    #[arg(long)]
+    scratch_bytes: Option<u64>,
+    /// This pod's name
+    #[arg(long, env = "TEZ_OPERATOR_POD")]
+    pod: String,
+    /// This pod's address
+    #[arg(long, env = "TEZ_OPERATOR_ADDRESS")]
+    address: IpAddr,
+    /// The Kubernetes node
+    #[arg(long, env = "TEZ_OPERATOR_NODE")]
+    node: String,
+}
+
+struct Agent {
+    context: Arc<WorkerContext>,
+    jvms: BTreeMap<u64, Handle>,
+    lives: JoinSet<Exited>,
+}
+
+/// As a container's first process, it takes every task along when it returns.
+pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()> {
+    let reason = tokio::select! {
+        served = serve(options) => served.map(|()| "Dismissed")?,
+        () = stop => "Terminated",
+    };
+    Ok(fs::write("/dev/termination-log", format!("Stopped: {reason}"))?)
+}
+
+async fn serve(options: Options) -> Result<()> {
+    let scratch = Scratch::create(Path::new(SCRATCH_FOLDER)).context(
+        "cannot write to the scratch disk; a volume of a storage class may need an fsGroup in the podTemplate",
+    )?;
+    let mut client = WorkersClient::new(connect(&options).await?).max_decoding_message_size(64 << 20);
+    let (events, outgoing) = mpsc::channel(64);
+    let send = |event| events.send(WorkerEvent { event: Some(event) });
+    send(Event::Hello(Hello {
+        protocol: PROTOCOL,
+        pod: options.pod,
+        address: options.address.to_string(),
+        node: options.node,
+    }))
+    .await?;
+    let mut commands = client.attach(ReceiverStream::new(outgoing)).await?.into_inner();
+    let Some(first) = commands.message().await? else { return Ok(()) };
+    let Some(Command::Welcome(welcome)) = first.command else { bail!("the master did not begin with a welcome") };
+
+    let listener = TcpListener::bind(SocketAddr::new(options.address, u16::try_from(welcome.shuffle_port)?))?;
+    let server = shuffle::Server::new(scratch.local(), welcome.shuffle_secret, &welcome.shuffle_service);
+    std::thread::spawn(move || server.serve(&listener));
+    let context = WorkerContext {
+        cache: Cache::new(client, scratch.files()),
+        processes: Processes::adopt()?,
+        address: options.address,
+        archive: welcome.keeps_logs.then(|| events.clone()),
+        scratch,
+    };
+    let mut agent = Agent { context: Arc::new(context), jvms: BTreeMap::new(), lives: JoinSet::new() };
+    let mut limits = Limits::new(welcome.memory_mb, options.scratch_bytes);
+    let mut checks = tokio::time::interval(limits::INTERVAL);
+    checks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    tracing::info!("attached to the master");
+    loop {
+        tokio::select! {
+            command = commands.message() => match command.context("lost the master")? {
+                Some(WorkerCommand { command: Some(command) }) => agent.obey(command),
+                Some(_) => {}
+                None => return Ok(()),
+            },
+            Some(exited) = agent.lives.join_next() => {
+                let exited = exited?;
+                agent.jvms.remove(&exited.jvm);
+                send(Event::Exited(exited)).await?;
+            }
+            _ = checks.tick(), if !agent.jvms.is_empty() => limits.enforce(&agent.context, &mut agent.jvms),
+        }
+    }
+}
+
+/// The master may still be starting, and a NetworkPolicy can take a moment to admit a new pod.
+async fn connect(options: &Options) -> Result<Channel> {
+    let read = |name: &str| fs::read_to_string(Path::new(CREDENTIALS_FOLDER).join(name));
+    let (authority, own) =
+        (read("ca.crt")?, Certificate { certificate: read("worker.crt")?, key: read("worker.key")? });
+    let (address, started) = (SocketAddr::new(options.master, MASTER_PORT), Instant::now());
+    loop {
+        match tez_proto::dial(address, &options.master_name, &authority, &own, PATIENCE).await {
+            Err(_) if started.elapsed() < TIME_TO_START => {
+                tokio::time::sleep((started.elapsed() / 50).max(Duration::from_millis(30))).await
+            }
+            outcome => return outcome.with_context(|| format!("cannot reach the master at {address}")),
+        }
+    }
+}
+
+impl Agent {
+    fn obey(&mut self, command: Command) {
+        match command {
+            Command::Start(start) => {
+                let number = start.jvm;
+                let (handle, life) = jvm::start(self.context.clone(), start);
+                self.jvms.insert(number, handle);
+                self.lives.spawn(life);
+            }
+            Command::Assign(assign) => {
+                if let Some(jvm) = self.jvms.get_mut(&assign.jvm) {
+                    jvm.assign(assign.input);
+                }
+            }
+            Command::Stop(number) => {
+                if let Some(jvm) = self.jvms.get_mut(&number) {
+                    jvm.stop();
+                }
+            }
+            Command::DagEnded(number) => {
+                let context = self.context.clone();
+                if let Some(archive) = context.archive.clone() {
+                    tokio::spawn(
+                        async move { archive.send(WorkerEvent { event: Some(Event::Flushed(number)) }).await },
+                    );
+                }
+                tokio::task::spawn_blocking(move || {
+                    context.scratch.drop_dag(number);
+                    context.cache.prune();
+                });
+            }
+            Command::Welcome(_) => {}
+        }
+    }
+}

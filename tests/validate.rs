@@ -124,6 +124,7 @@ fn bounded(arguments: &str, name: &str, content: &str) -> (Option<i32>, String) 
 
 #[test]
 #[cfg(target_os = "linux")]
+#[ignore = "slow: `make test` runs it"]
 fn a_files_limits_are_for_all_of_its_documents_together() {
     let levels: String =
         (1..6).map(|i| format!("a{i}: &a{i} [{}]\n", vec![format!("*a{}", i - 1); 9].join(", "))).collect();
@@ -159,6 +160,7 @@ fn a_files_limits_are_for_all_of_its_documents_together() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[ignore = "slow: `make test` runs it"]
 fn long_pipelines_and_many_paths_are_checked() {
     let step = |name: String, after: String| {
         format!("{}\n", support::object("TezDag", &name, json!({"pass": {}, "dependsOn": [{"name": after}]})))

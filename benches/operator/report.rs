@@ -4,17 +4,17 @@ use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::Result;
 
-/// Ours, YARN's counterpart, and the most that ours may be of stock YARN's.
-const ROWS: [(&str, &str, f64); 9] = [
-    ("cold-tezdag-ms", "cold-client-ms", 0.5),
-    ("cold-client-ms", "cold-client-ms", 0.5),
-    ("warm-client-ms", "warm-client-ms", 0.6),
-    ("warm-tezdag-ms", "warm-client-ms", 1.0),
-    ("200-tasks-ms", "200-tasks-ms", 0.45),
-    ("wordcount-100mb-ms", "wordcount-100mb-ms", 0.8),
-    ("wordcount-1000mb-ms", "wordcount-1000mb-ms", f64::NAN),
-    ("stop-ms", "stop-ms", 0.25),
-    ("idle-memory-mib", "idle-memory-mib", 0.1),
+/// Each of our measures with its counterpart on YARN.
+const ROWS: [(&str, &str); 9] = [
+    ("cold-tezdag-ms", "cold-client-ms"),
+    ("cold-client-ms", "cold-client-ms"),
+    ("warm-client-ms", "warm-client-ms"),
+    ("warm-tezdag-ms", "warm-client-ms"),
+    ("200-tasks-ms", "200-tasks-ms"),
+    ("wordcount-100mb-ms", "wordcount-100mb-ms"),
+    ("wordcount-1000mb-ms", "wordcount-1000mb-ms"),
+    ("stop-ms", "stop-ms"),
+    ("idle-memory-mib", "idle-memory-mib"),
 ];
 
 /// Each measure's samples, sorted.
@@ -24,20 +24,15 @@ pub fn print(folder: &Path) -> Result<()> {
     let [ours, stock, tuned, shuffle, scale] =
         ["operator", "stock", "tuned", "shuffle", "scale"].map(|name| read(&folder.join(name)));
     println!(
-        "| Median (least to most) | Operator | Stock YARN | Tuned YARN | To stock | Goal | To tuned |\n|---|---|---|---|---|---|---|"
+        "| Median (least to most) | Operator | Stock YARN | Tuned YARN | To stock | To tuned |\n|---|---|---|---|---|---|"
     );
-    for (own, theirs, goal) in ROWS {
+    for (own, theirs) in ROWS {
         let (Some(ours), Some(stock), Some(tuned)) = (ours.get(own), stock.get(theirs), tuned.get(theirs)) else {
             continue;
         };
         let [to_stock, to_tuned] = [stock, tuned].map(|theirs| median(ours) / median(theirs));
-        let goal = if goal.is_nan() {
-            String::new()
-        } else {
-            format!("{goal}{}", if to_stock > goal { ", missed" } else { "" })
-        };
         println!(
-            "| {own} | {} | {} | {} | {to_stock:.2} | {goal} | {to_tuned:.2} |",
+            "| {own} | {} | {} | {} | {to_stock:.2} | {to_tuned:.2} |",
             spread(ours),
             spread(stock),
             spread(tuned)

@@ -28,4 +28,5 @@ mod stock;
 mod storage;
 #[path = "../support/mod.rs"]
 mod support;
+mod tutorial;
 mod upgrade;

@@ -24,14 +24,23 @@
     <dependency><groupId>io.grpc</groupId><artifactId>grpc-protobuf</artifactId><version>${grpc.version}</version></dependency>
     <dependency><groupId>io.grpc</groupId><artifactId>grpc-stub</artifactId><version>${grpc.version}</version></dependency>
     <dependency><groupId>io.grpc</groupId><artifactId>grpc-util</artifactId><version>${grpc.version}</version></dependency>
-    <dependency><groupId>org.apache.tez</groupId><artifactId>tez-dag</artifactId><version>${tez.version}</version></dependency>
+    <dependency>
+      <groupId>org.apache.tez</groupId><artifactId>tez-dag</artifactId><version>${tez.version}</version>
+      <!-- Only YARN's servers use it, and its manifest reorders the class path, so that Java 21 rejects the class archive. -->
+      <exclusions><exclusion><groupId>org.glassfish.jaxb</groupId><artifactId>jaxb-runtime</artifactId></exclusion></exclusions>
+    </dependency>
     <dependency><groupId>org.apache.tez</groupId><artifactId>tez-mapreduce</artifactId><version>${tez.version}</version></dependency>
     <dependency><groupId>org.apache.tez</groupId><artifactId>tez-examples</artifactId><version>${tez.version}</version></dependency>
     <dependency><groupId>org.apache.hadoop</groupId><artifactId>hadoop-hdfs-client</artifactId><version>${hadoop.version}</version></dependency>
+    <!-- Hadoop leaves its LZ4 library to its users, and has none for Zstandard. -->
+    <dependency><groupId>at.yawk.lz4</groupId><artifactId>lz4-java</artifactId><version>1.10.1</version></dependency>
+    <dependency><groupId>io.airlift</groupId><artifactId>aircompressor</artifactId><version>2.0.3</version></dependency>
     <dependency><groupId>org.junit.jupiter</groupId><artifactId>junit-jupiter</artifactId><version>5.14.2</version><scope>test</scope></dependency>
   </dependencies>
 
   <build>
+    <!-- Class paths list the jars by name, and ours must come before Hadoop's. -->
+    <finalName>0-tez-operator-runtime</finalName>
     <extensions>
       <extension><groupId>kr.motd.maven</groupId><artifactId>os-maven-plugin</artifactId><version>1.7.1</version></extension>
     </extensions>
@@ -67,6 +76,21 @@
         <artifactId>maven-dependency-plugin</artifactId>
         <version>3.8.1</version>
         <executions>
+          <!-- HDFS keeps its defaults in its servers' jars. Without them, a client's untouched ones look like choices. -->
+          <execution>
+            <id>hdfs-defaults</id>
+            <phase>process-resources</phase>
+            <goals><goal>unpack</goal></goals>
+            <configuration>
+              <artifactItems>
+                <artifactItem><groupId>org.apache.hadoop</groupId><artifactId>hadoop-hdfs</artifactId><version>${hadoop.version}</version></artifactItem>
+                <artifactItem><groupId>org.apache.hadoop</groupId><artifactId>hadoop-hdfs-rbf</artifactId><version>${hadoop.version}</version></artifactItem>
+              </artifactItems>
+              <includes>hdfs-*default.xml</includes>
+              <outputDirectory>${project.build.outputDirectory}</outputDirectory>
+              <overWriteReleases>true</overWriteReleases>
+            </configuration>
+          </execution>
           <execution>
             <phase>package</phase>
             <goals><goal>copy-dependencies</goal></goals>

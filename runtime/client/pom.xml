@@ -21,7 +21,21 @@
     <finalName>tez-operator-client</finalName>
     <plugins>
       <plugin><artifactId>maven-resources-plugin</artifactId><version>3.3.1</version></plugin>
-      <plugin><artifactId>maven-compiler-plugin</artifactId><version>3.14.0</version></plugin>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <version>3.14.0</version>
+        <executions>
+          <execution>
+            <id>default-compile</id>
+            <configuration>
+              <compileSourceRoots>
+                <root>${project.basedir}/src/main/java</root>
+                <root>${project.basedir}/../src/main/java/io/tezoperator/volumes</root>
+              </compileSourceRoots>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
       <plugin><artifactId>maven-surefire-plugin</artifactId><version>3.5.3</version></plugin>
       <plugin><artifactId>maven-jar-plugin</artifactId><version>3.4.2</version></plugin>
     </plugins>

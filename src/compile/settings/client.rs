@@ -37,9 +37,10 @@ impl Gateway<'_> {
         let mut settings = self.yarn_settings();
         settings.extend([
             ("tez.ignore.lib.uris", "true".into()),
-            // Tez's own would fill the pods' logs with the garbage collector's.
-            ("tez.am.launch.cmd-opts", "-XX:+UseSerialGC".into()),
-            ("tez.task.launch.cmd-opts", "-XX:+UseSerialGC".into()),
+            // Tez's own would fill the pods' logs with the garbage collector's, and an empty value counts as none.
+            // These name no collector, since Tez refuses two and Hive's own options usually name one.
+            ("tez.am.launch.cmd-opts", "-XX:-UsePerfData".into()),
+            ("tez.task.launch.cmd-opts", "-XX:-UsePerfData".into()),
         ]);
         settings
     }

@@ -3,6 +3,7 @@ package io.tezoperator.clients;
 import io.tezoperator.files.FileStore;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.MasterConfig;
+import io.tezoperator.volumes.VolumeFileSystem;
 import java.io.ByteArrayInputStream;
 import java.io.DataInputStream;
 import java.io.IOException;
@@ -51,8 +52,9 @@ public record ClientLaunch(ContainerLaunchContext context, ConfigurationProto se
     settings.getConfKeyValuesList().stream()
         .filter(pair -> !pair.getValue().equals(stock.getRaw(pair.getKey())))
         .filter(pair -> !pair.getValue().equals(stock.get(pair.getKey())))
-        // These two name the client's own disk.
+        // These are about the client's own disk.
         .filter(pair -> !List.of("hadoop.tmp.dir", "mapreduce.cluster.local.dir").contains(pair.getKey()))
+        .filter(pair -> !pair.getValue().equals(VolumeFileSystem.class.getName()))
         .forEach(pair -> chosen.put(pair.getKey(), pair.getValue()));
     return chosen;
   }

@@ -4,6 +4,8 @@ import io.tezoperator.common.Refusal;
 import io.tezoperator.files.FileStore;
 import io.tezoperator.logs.LogArchive;
 import io.tezoperator.proto.DriverConfig;
+import io.tezoperator.settings.JavaOptions;
+import io.tezoperator.settings.LeftOut;
 import io.tezoperator.storage.PathGuard;
 import io.tezoperator.submit.DriverFiles;
 import java.io.File;
@@ -128,7 +130,8 @@ public final class DriverMain {
     command.addAll(List.of("-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData"));
     command.addAll(defaultOptions);
     command.addAll(settings.systemProperties());
-    command.addAll(config.getJavaOptsList());
+    command.addAll(JavaOptions.usable("driver.javaOpts", config.getJavaOptsList()));
+    LeftOut.notes().forEach(note -> report.note("tez-operator: left out of " + note + "\n", System.err));
     command.addAll(List.of("-cp", String.join(File.pathSeparator, classPath), DriverCall.class.getName(),
         scratch.resolve("error").toString(), config.getMainClass()));
     command.addAll(config.getArgsList());

@@ -19,7 +19,8 @@ import org.apache.tez.dag.api.TezConfiguration;
 final class DriverSettings {
   /** Each Hadoop library loads its own defaults over what came before, and then only its own site file. */
   private static final List<String> FILES =
-      List.of("action.xml", "core-site.xml", "hdfs-site.xml", "mapred-site.xml", "yarn-site.xml", "tez-site.xml");
+      List.of("action.xml", "core-site.xml", "hdfs-site.xml", "hdfs-rbf-site.xml", "mapred-site.xml", "yarn-site.xml",
+          "tez-site.xml");
 
   private final DriverConfig config;
   private final Path scratch;

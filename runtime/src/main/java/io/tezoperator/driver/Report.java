@@ -14,11 +14,16 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Properties;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** How a driver ended. The first failure stands. The operator reads it as the `DriverResult` of its status. */
 final class Report {
   private static final int TAIL_LIMIT = 4096;
   private static final int OUTPUT_LIMIT = 64 << 10;
+  private static final Pattern NO_JVM =
+      Pattern.compile("(?m)^(Error: Could not create the Java Virtual Machine|Error occurred during initialization)");
   private static final int MESSAGE_LIMIT = 2000;
   private static final int LONGEST_LINE = 64 << 10;
 
@@ -61,6 +66,9 @@ final class Report {
       try (InputStream trace = Files.newInputStream(error)) {
         fail("DriverException", abridged(new String(trace.readNBytes(1 << 20), StandardCharsets.UTF_8)));
       }
+    } else if (code != 0 && NO_JVM.matcher(tail).find()) {
+      Stream<String> words = tail.toString().lines().filter(line -> !line.startsWith("tez-operator: "));
+      fail("LaunchFailed", "its JVM did not start: " + words.collect(Collectors.joining(" ")));
     } else if (code != 0) {
       boolean outOfMemory = code == 137 || tail.indexOf("Terminating due to java.lang.OutOfMemoryError") >= 0;
       fail("DriverFailed", "it ended with exit code " + code + (outOfMemory ? ", most likely for its memory" : ""));
@@ -120,7 +128,7 @@ final class Report {
     return thread;
   }
 
-  private void note(String line, PrintStream to) {
+  void note(String line, PrintStream to) {
     String safe = Secrets.redact(line);
     to.print(safe);
     LogArchive.append("driver.log", safe);

@@ -50,7 +50,9 @@ public final class TaskScripts {
     String classPath = ownFirst ? "\"$CLASSPATH:\"" + quote(image)
         : quote(image + ":." + jars) + "\"${CLASSPATH:+:$CLASSPATH}\"";
 
-    StringBuilder script = new StringBuilder("export USER=" + quote(user) + "\n" + exports(environment));
+    StringBuilder script = new StringBuilder("export USER=" + quote(user) + "\n");
+    // As on YARN. Otherwise glibc gives a JVM eight arenas of 64 MiB for each of the node's cores.
+    script.append("export MALLOC_ARENA_MAX=\"${MALLOC_ARENA_MAX:-4}\"\n").append(exports(environment));
     script.append("export CLASSPATH=").append(classPath).append("\n")
         .append("export ").append(quote("NM_AUX_SERVICE_" + shuffleService + "="
             + Base64.getEncoder().encodeToString(shufflePort().array()))).append("\n")
@@ -83,7 +85,10 @@ public final class TaskScripts {
   /** Each value is shell text in double quotes, as on YARN. */
   public static String exports(Map<String, String> environment) {
     return new TreeMap<>(environment).entrySet().stream().filter(entry -> VARIABLE.matcher(entry.getKey()).matches())
-        .map(entry -> "export " + entry.getKey() + "=\"" + entry.getValue() + "\"\n").collect(Collectors.joining());
+        .map(entry -> "export " + entry.getKey() + "=\"" + entry.getValue() + "\"\n")
+        // A shell fails on a variable such as ${hdp.version}. It stays text, as part of a path that leads nowhere.
+        .map(line -> line.replaceAll("(?<!\\\\)\\$(?=\\{[\\w-]+\\.[\\w.-]+})", "\\\\\\$"))
+        .collect(Collectors.joining());
   }
 
   /** Sends Tez's log to standard error, where YARN's would go to a folder. */

@@ -7,8 +7,10 @@ import io.tezoperator.launch.TaskScripts;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.TaskFile;
+import io.tezoperator.settings.JavaOptions;
 import io.tezoperator.settings.Settings;
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -30,7 +32,7 @@ import org.apache.tez.dag.api.TezConstants;
 public final class ClientBoot {
   private static final Pattern COMMAND = Pattern.compile("\\S+/bin/java (.*) \\S+DAGAppMaster .*", Pattern.DOTALL);
   /** The master's gRPC service needs these very versions, so only they come before the client's jars. */
-  private static final Pattern PINNED = Pattern.compile(".*/(tez-operator-runtime|grpc|protobuf-java|guava)-[^/]*");
+  private static final Pattern PINNED = Pattern.compile(".*/(0-tez-operator|grpc|protobuf-java|guava)-[^/]*");
   /** Tez reads these two from elsewhere. */
   private static final List<String> NOT_NEEDED =
       List.of(TezConstants.TEZ_PB_BINARY_CONF_NAME, TezConstants.TEZ_AM_LOCAL_RESOURCES_PB_FILE_NAME);
@@ -70,13 +72,18 @@ public final class ClientBoot {
     if (!command.matches()) {
       throw new IOException("not the command of a Tez master");
     }
+    String options = JavaOptions.fromYarn("the master's options", TaskScripts.expandYarn(command.group(1)));
+    // This JVM has the session's options, which may name a collector too.
+    if (!String.join(" ", ManagementFactory.getRuntimeMXBean().getInputArguments()).matches(".*-XX:\\+Use\\w+GC.*")) {
+      options = JavaOptions.withCollector(options, 0);
+    }
     String image = System.getProperty("java.class.path");
     String pinned = Stream.of(image.split(":")).filter(PINNED.asMatchPredicate()).collect(Collectors.joining(":"));
     return TaskScripts.expandYarn(TaskScripts.exports(launch.context().getEnvironment()))
         + "export CLASSPATH=" + TaskScripts.quote(ownFirst ? pinned : image) + "\":$CLASSPATH:\""
         + TaskScripts.quote(ownFirst ? image : ".") + "\n"
         + "exec java \"$@\" " + (ownFirst ? "" : TaskScripts.archiveOption() + " ")
-        + TaskScripts.withOwnLog(TaskScripts.expandYarn(command.group(1))) + " "
+        + TaskScripts.withOwnLog(options) + " "
         + TaskScripts.quote("-D" + TaskScripts.IMAGE_CLASS_PATH + "=" + image) + " " + Main.class.getName() + " "
         + Stream.of(arguments).map(TaskScripts::quote).collect(Collectors.joining(" ")) + "\n";
   }

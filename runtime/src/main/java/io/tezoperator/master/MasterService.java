@@ -19,6 +19,7 @@ import io.tezoperator.proto.WorkerFailure;
 import io.tezoperator.proto.WorkerLimit;
 import io.tezoperator.seam.Allocator;
 import io.tezoperator.seam.WorkerLosses;
+import io.tezoperator.settings.LeftOut;
 import java.io.IOException;
 import java.security.GeneralSecurityException;
 import java.util.Map;
@@ -58,7 +59,8 @@ final class MasterService extends MasterGrpc.MasterImplBase {
   }
 
   private synchronized void send() {
-    Snapshot.Builder builder = Snapshot.newBuilder().addAllLostWorkers(losses.unexplained());
+    Snapshot.Builder builder = Snapshot.newBuilder().addAllLostWorkers(losses.unexplained())
+        .addAllLeftOut(LeftOut.notes());
     ledger.describe(builder);
     allocator.describe(builder);
     watchers.forEach((watcher, last) -> {

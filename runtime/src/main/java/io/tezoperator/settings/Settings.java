@@ -7,12 +7,14 @@ import io.tezoperator.proto.MasterConfig;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.tez.common.TezClassLoader;
 import org.apache.tez.common.TezUtils;
+import org.apache.tez.dag.api.TezConfiguration;
 import org.apache.tez.dag.api.records.DAGProtos.ConfigurationProto;
 
 /** The session's settings, layered. Site files and Secrets are read here, so the operator never sees them. */
@@ -21,65 +23,123 @@ public final class Settings {
   private static final List<String> SITE_FILES =
       List.of("core-site.xml", "hdfs-site.xml", "mapred-site.xml", "tez-site.xml");
 
-  private final Map<String, String> values = new TreeMap<>();
+  /** Leaving one of these out would weaken security without a word. */
+  private static final List<String> SECURITY =
+      List.of("hadoop.security.authentication", "tez.runtime.shuffle.ssl.enable");
+  private static final List<String> BUFFERS =
+      List.of("tez.runtime.io.sort.mb", "tez.runtime.unordered.output.buffer.size-mb");
+
+  static {
+    // Hadoop takes a deprecated name for the current one only once these have been loaded.
+    org.apache.hadoop.mapreduce.util.ConfigUtil.loadResources();
+    org.apache.hadoop.hdfs.HdfsConfiguration.init();
+    new TezConfiguration(false);
+  }
+
+  private final Configuration values = new Configuration(false);
 
   /** The launch is null unless the session is a client's. */
   public Settings(MasterConfig config, ClientLaunch launch) throws IOException, Refusal {
-    values.putAll(config.getDefaultsMap());
-    if (!config.getSiteFolder().isEmpty()) {
-      readSiteFiles(config);
+    Configuration site = readSiteFiles(config);
+    Map<String, String> ofClient = launch == null ? Map.of() : launch.chosenSettings();
+    Carryover carryover = new Carryover(config.getOwnedMap(), name -> site.getRaw(name) != null
+        || config.containsSettings(name) || ofClient.containsKey(name) || System.getProperty(name) != null);
+
+    config.getDefaultsMap().forEach(values::set);
+    for (Map.Entry<String, String> entry : sorted(site).entrySet()) {
+      carryover.valueOf(fileOf(site, entry.getKey()), entry.getKey(), entry.getValue())
+          .ifPresent(value -> values.set(entry.getKey(), value));
     }
-    values.putAll(config.getSettingsMap());
-    if (launch != null) {
-      values.putAll(launch.chosenSettings());
+    config.getSettingsMap().forEach(values::set);
+    for (Map.Entry<String, String> entry : ofClient.entrySet()) {
+      // Every client has some of these, since its own settings are how it reaches the operator.
+      if (!config.containsOwned(entry.getKey())) {
+        carryover.valueOf("the client", entry.getKey(), entry.getValue())
+            .ifPresent(value -> values.set(entry.getKey(), value));
+      }
     }
-    for (Map.Entry<String, String> secret : config.getSecretSettingsMap().entrySet()) {
-      // A Secret made from a file or by echo ends in a line break that is no part of the value.
-      String value = Files.readString(Path.of(secret.getValue())).replaceFirst("[\r\n]+\\z", "");
-      // Sinks get a copy of the settings, which reaches the recovery log. So they hold only a reference.
-      String variable = Secrets.PREFIX + Path.of(secret.getValue()).getFileName();
-      values.put(secret.getKey(), "${" + variable + "}");
-      values.put(variable, value);
-      System.setProperty(variable, value);
-      Secrets.hide(value);
+    addSecrets(config);
+    config.getOwnedMap().forEach(values::set);
+    if (config.getLocal()) {
+      capBuffers();
     }
-    values.putAll(config.getOwnedMap());
   }
 
-  private void readSiteFiles(MasterConfig config) throws IOException, Refusal {
+  /** Hadoop merges the files itself, with their includes, final settings and deprecated names. */
+  private static Configuration readSiteFiles(MasterConfig config) throws IOException, Refusal {
+    Configuration site = new Configuration(false);
+    if (config.getSiteFolder().isEmpty()) {
+      return site;
+    }
     Path folder = Path.of(config.getSiteFolder());
     List<String> present = SITE_FILES.stream().filter(name -> Files.exists(folder.resolve(name))).toList();
     if (present.isEmpty()) {
       throw new Refusal("InvalidSetting", "none of " + String.join(", ", SITE_FILES) + " is in " + folder);
     }
     for (String name : present) {
-      Configuration site = new Configuration(false);
-      site.addResource(folder.resolve(name).toUri().toURL());
       try {
-        site.forEach(entry -> values.put(entry.getKey(), entry.getValue()));
+        site.addResource(folder.resolve(name).toUri().toURL());
+        site.size();
       } catch (RuntimeException e) {
         throw new Refusal("InvalidSetting", name + " cannot be read: " + e.getMessage());
       }
-      for (Map.Entry<String, String> owned : config.getOwnedMap().entrySet()) {
-        // A local run overrides instead, so that a cluster's own files work there too.
-        if (!config.getLocal() && !site.getTrimmed(owned.getKey(), owned.getValue()).equals(owned.getValue())) {
-          throw new Refusal("InvalidSetting", name + " sets " + owned.getKey() + ", which the operator owns");
-        }
+    }
+    for (String key : SECURITY) {
+      String ours = config.getOwnedOrDefault(key, null);
+      // A local run has no network to secure, so a secured cluster's own files work there.
+      if (!config.getLocal() && ours != null && !site.getTrimmed(key, ours).equalsIgnoreCase(ours)) {
+        throw new Refusal("InvalidSetting", fileOf(site, key) + " sets " + key + " to " + site.getTrimmed(key)
+            + ", which is not supported. It is not left out, since that would weaken security.");
+      }
+    }
+    return site;
+  }
+
+  private static String fileOf(Configuration site, String key) {
+    String sources = Arrays.toString(site.getPropertySources(key));
+    return SITE_FILES.stream().filter(sources::contains).findFirst().orElse("a site file");
+  }
+
+  private static Map<String, String> sorted(Configuration conf) {
+    Map<String, String> all = new TreeMap<>();
+    conf.forEach(entry -> all.put(entry.getKey(), entry.getValue()));
+    return all;
+  }
+
+  private void addSecrets(MasterConfig config) throws IOException {
+    for (Map.Entry<String, String> secret : config.getSecretSettingsMap().entrySet()) {
+      // A Secret made from a file or by echo ends in a line break that is no part of the value.
+      String value = Files.readString(Path.of(secret.getValue())).replaceFirst("[\r\n]+\\z", "");
+      // Sinks get a copy of the settings, which reaches the recovery log. So they hold only a reference.
+      String variable = Secrets.PREFIX + Path.of(secret.getValue()).getFileName();
+      values.set(secret.getKey(), "${" + variable + "}");
+      values.set(variable, value);
+      System.setProperty(variable, value);
+      Secrets.hide(value);
+    }
+  }
+
+  /** In a local run all tasks share one heap, which a buffer that was sized for a cluster's task may not fit. */
+  private void capBuffers() {
+    int tasks = Math.max(1, values.getInt("tez.am.inline.task.execution.max-tasks", 1));
+    long most = (Runtime.getRuntime().maxMemory() >> 20) / tasks / 2;
+    for (String key : BUFFERS) {
+      String asked = values.getTrimmed(key, "");
+      if (asked.matches("\\d{1,9}") && Long.parseLong(asked) > most) {
+        values.setLong(key, most);
+        LeftOut.note("the session", key, "it is lowered to " + most + " for this machine");
       }
     }
   }
 
   /** Without Hadoop's defaults. */
   public Configuration alone() {
-    Configuration conf = new Configuration(false);
-    values.forEach(conf::set);
-    return conf;
+    return new Configuration(values);
   }
 
   public Configuration configuration() {
-    Configuration.addDefaultResource("mapred-default.xml");
     Configuration conf = new Configuration();
-    values.forEach(conf::set);
+    sorted(values).forEach(conf::set);
     TezClassLoader.setupForConfiguration(conf);
     return conf;
   }
@@ -87,7 +147,7 @@ public final class Settings {
   /** The content of tez-conf.pb. */
   public byte[] forTasks() {
     ConfigurationProto.Builder proto = ConfigurationProto.newBuilder();
-    TezUtils.populateConfProtoFromEntries(values.entrySet(), proto);
+    TezUtils.populateConfProtoFromEntries(sorted(values).entrySet(), proto);
     return proto.build().toByteArray();
   }
 }

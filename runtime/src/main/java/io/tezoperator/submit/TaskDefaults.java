@@ -1,9 +1,9 @@
 package io.tezoperator.submit;
 
 import io.tezoperator.launch.TaskScripts;
+import io.tezoperator.settings.JavaOptions;
 import java.util.Map;
 import java.util.TreeMap;
-import java.util.regex.Pattern;
 import org.apache.commons.codec.digest.DigestUtils;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.yarn.api.records.Resource;
@@ -17,9 +17,6 @@ import org.apache.tez.dag.api.records.DAGProtos.PlanTaskConfiguration;
 
 /** Fills in a vertex's task settings from the configuration, as TezClient does before it submits. */
 public final class TaskDefaults {
-  private static final Pattern COLLECTOR = Pattern.compile("-XX:\\+Use\\w+GC\\b");
-  private static final int SMALL_TASK_MB = 4096;
-
   private TaskDefaults() {}
 
   static void apply(PlanTaskConfiguration.Builder tasks, Configuration conf) throws TezException {
@@ -32,9 +29,7 @@ public final class TaskDefaults {
           TezConfiguration.TEZ_TASK_RESOURCE_CPU_VCORES_DEFAULT));
     }
     String options = TezClientUtils.addDefaultsToTaskLaunchCmdOpts(tasks.getJavaOpts(), conf);
-    // A pod sees all of its node's cores, and each small JVM would start a collector thread for every one.
-    String collector = tasks.getMemoryMb() <= SMALL_TASK_MB ? " -XX:+UseSerialGC" : " -XX:+UseParallelGC";
-    tasks.setJavaOpts(COLLECTOR.matcher(options).find() ? options : options + collector);
+    tasks.setJavaOpts(JavaOptions.withCollector(options, tasks.getMemoryMb()));
 
     Map<String, String> environment = new TreeMap<>();
     TezYARNUtils.appendToEnvFromInputString(environment, conf.get(TezConfiguration.TEZ_TASK_LAUNCH_ENV), ":");
@@ -52,7 +47,8 @@ public final class TaskDefaults {
           YarnConfiguration.DEFAULT_RM_SCHEDULER_MINIMUM_ALLOCATION_MB));
     }
     tasks.setVirtualCores(Math.max(1, tasks.getVirtualCores()));
-    tasks.setJavaOpts(TaskScripts.expandYarn(tasks.getJavaOpts()));
+    String options = JavaOptions.fromYarn("a task's options", TaskScripts.expandYarn(tasks.getJavaOpts()));
+    tasks.setJavaOpts(JavaOptions.withCollector(options, tasks.getMemoryMb()));
     tasks.getEnvironmentSettingBuilderList().forEach(pair -> pair.setValue(TaskScripts.expandYarn(pair.getValue())));
   }
 

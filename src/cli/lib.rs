@@ -7,6 +7,7 @@
 
 mod copy;
 mod describe;
+mod doctor;
 mod failure;
 mod files;
 mod follow;
@@ -103,6 +104,8 @@ pub enum Command {
         #[arg(long, short)]
         output: Option<remote::Format>,
     },
+    /// Tell what would stop a first job on this cluster, or what would be left out of a folder of site files
+    Doctor(doctor::Arguments),
     /// Turn another scheduler's workflow into manifests
     #[command(subcommand)]
     Import(import::Import),
@@ -136,6 +139,7 @@ impl Command {
             }
             Self::Graph { target, pipeline, output } => graph::draw(&target, pipeline, output).await?,
             Self::Top { cluster, all_namespaces, output } => top::show(&cluster, all_namespaces, output).await?,
+            Self::Doctor(arguments) => return doctor::examine(&arguments).await,
             Self::Import(import) => import.print()?,
             Self::Validate { files } => {
                 let manifests = files::Manifests::load(&files, &Default::default(), &Clone::clone)?;

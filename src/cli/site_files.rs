@@ -8,6 +8,11 @@ pub fn render(gateway: &Gateway, template: Option<&str>, staging: Option<&str>) 
     let (mut yarn, mut tez) = (gateway.yarn_settings(), gateway.tez_settings());
     // Not every program reads yarn-site.xml into the settings that it gives Tez, so they are in both.
     yarn.extend(template.clone());
+    if staging.is_some_and(|folder| folder.starts_with("file:")) {
+        let for_volumes = ("fs.file.impl", "io.tezoperator.volumes.VolumeFileSystem".to_owned());
+        yarn.push(for_volumes.clone());
+        tez.push(for_volumes);
+    }
     tez.extend(template.into_iter().chain(staging.map(|folder| ("tez.staging-dir", folder.to_owned()))));
     [("yarn-site.xml", site(&yarn)), ("tez-site.xml", site(&tez))]
 }

@@ -1,5 +1,6 @@
 //! `kubectl tez run --local`, on real Tez.
 
+mod carryover;
 mod install;
 mod processes;
 mod steps;

@@ -9,7 +9,7 @@ mod process;
 mod runtime;
 mod specs;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use process::JavaProcess;
@@ -41,6 +41,8 @@ pub struct LocalSession<'a> {
     world: World,
     session_uid: String,
     process: Option<JavaProcess>,
+    /// The settings that were already named as left out.
+    told: BTreeSet<String>,
 }
 
 impl<'a> LocalSession<'a> {
@@ -56,7 +58,7 @@ impl<'a> LocalSession<'a> {
                 Change::Summary(SESSION.into(), Some(summary))
             }
         });
-        Self { options, world, session_uid, process: None }
+        Self { options, world, session_uid, process: None, told: BTreeSet::new() }
     }
 
     /// Runs a DAG to its end, and says whether it was interrupted. The first interrupt cancels it, and the second
@@ -141,6 +143,9 @@ impl<'a> LocalSession<'a> {
                 let session = self.world.as_session().and_then(|state| state.session.clone());
                 let mut session = Session { status: *status, ..session.context("no session")? };
                 session.meta.version += 1;
+                for note in session.status.left_out.iter().filter(|note| self.told.insert((*note).clone())) {
+                    eprintln!("Left out of {note}");
+                }
                 self.world.apply(Change::Put(Object::Session(session)));
             }
             Action::WriteDag { name, status } => self.edit_dag(&name, |dag| {
@@ -215,7 +220,7 @@ impl<'a> LocalSession<'a> {
 }
 
 fn launch(spec: Arc<TezSessionSpec>) -> Launch {
-    Launch { spec, image: String::new(), attempt: 1 }
+    Launch { spec, attempt: 1, ..Default::default() }
 }
 
 fn new_meta(name: &str) -> Meta {

@@ -176,7 +176,7 @@ fn java(options: &Options, jvm_options: impl IntoIterator<Item = String>, folder
     command.args(jvm_options).arg(format!("-Djava.io.tmpdir={}", folder.path().join("tmp").display()));
     let more = env::var_os("HADOOP_CLASSPATH").filter(|entries| !entries.is_empty());
     let more = more.iter().flat_map(env::split_paths).filter_map(|entry| path::absolute(entry).ok());
-    command.arg("-cp").arg(env::join_paths([options.runtime.jars.join("*")].into_iter().chain(more))?);
+    command.arg("-cp").arg(env::join_paths(options.runtime.class_path().into_iter().chain(more))?);
     // Java takes the encoding of file names from the locale.
     command.current_dir(folder.path().join("work")).env("LC_ALL", "C.UTF-8").stdin(Stdio::piped()).kill_on_drop(true);
     if let Some(log) = &options.log {

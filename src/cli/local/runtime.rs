@@ -21,6 +21,11 @@ pub struct Runtime {
 }
 
 impl Runtime {
+    /// Our own jar must come before Hadoop's, and Java expands a wildcard in no fixed order.
+    pub fn class_path(&self) -> [PathBuf; 2] {
+        [self.jars.join("0-tez-operator-runtime.jar"), self.jars.join("*")]
+    }
+
     /// Calls `on_build` if it has to build.
     pub async fn find(on_build: impl FnOnce()) -> Result<Self> {
         let java_home = super::java::home().await?;

@@ -202,6 +202,11 @@ spec:
               suspend:
                 description: Stops the session after its current DAG, and keeps it stopped.
                 type: boolean
+              template:
+                description: >-
+                  Marks a session that only stock clients copy. It never runs itself, and is
+                  Ready.
+                type: boolean
               volumes:
                 description: Volumes mounted in the master and in every worker.
                 items:
@@ -459,6 +464,13 @@ spec:
                 minLength: 2
                 pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$
                 type: string
+              leftOut:
+                description: >-
+                  The settings and JVM options from YARN that its current or last master has left
+                  out, each with the reason.
+                items:
+                  type: string
+                type: array
               message:
                 description: The same in a sentence.
                 type: string

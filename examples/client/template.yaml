@@ -1,10 +1,10 @@
-# Each application of a stock client gets a copy of this session. It is suspended, since it need not run itself.
+# Each application of a stock client gets a copy of this session. It never runs itself.
 apiVersion: tez-operator.io/v1alpha1
 kind: TezSession
 metadata:
   name: clients
 spec:
-  suspend: true
+  template: true
   dagDeadline: 1h
   workers:
     max: 2

@@ -118,7 +118,7 @@ pub enum Reason {
     SessionBusy,
     /// The session was deleted while the DAG ran.
     SessionDeleted,
-    /// The DAG's session has a fault in its spec, or belongs to a stock client.
+    /// The DAG's session has a fault in its spec, is a template, or belongs to a stock client.
     SessionInvalid,
     /// No session has that name, or none that takes DAGs has those labels.
     SessionNotFound,
@@ -126,6 +126,8 @@ pub enum Reason {
     SessionRestarting,
     /// The DAG's session is suspended.
     SessionSuspended,
+    /// An event says this if settings or JVM options from YARN no longer apply. `status.leftOut` lists them.
+    SettingsLeftOut,
     /// Somebody else wrote to a sink while the DAG ran, so this attempt published nothing. Retried.
     SinkChanged,
     /// A session's edit takes a new master, or a DAG's edit has ended its retries.
@@ -150,6 +152,8 @@ pub enum Reason {
     TaskFailed,
     /// A task needs more memory than a worker has. Not retried.
     TaskTooLarge,
+    /// The session has `template: true`, and so never runs.
+    Template,
     /// Tez ended the DAG in ERROR, and the session gets a new master. Retried.
     TezError,
     /// An event says this if `ttlAfterFinished` is set on a DAG that a GitOps tool would create again.

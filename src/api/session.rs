@@ -33,6 +33,8 @@ pub struct TezSessionSpec {
     pub dag_deadline: Option<Span>,
     /// Stops the session after its current DAG, and keeps it stopped.
     pub suspend: Option<bool>,
+    /// Marks a session that only stock clients copy. It never runs itself, and is Ready.
+    pub template: Option<bool>,
     /// The TezQueue to join, if any exists. Default: the namespace's only queue, or else the one named `default`.
     pub queue: Option<String>,
     /// Keeps every DAG's logs and Tez's history below this path or Hadoop URI. Default: logs go with their pods.
@@ -214,6 +216,10 @@ impl TezSessionSpec {
 
     pub fn is_suspended(&self) -> bool {
         self.suspend == Some(true)
+    }
+
+    pub fn is_template(&self) -> bool {
+        self.template == Some(true)
     }
 
     /// Whether the two differ only in fields that need no new master.

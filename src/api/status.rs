@@ -54,6 +54,8 @@ pub struct SessionStatus {
     pub failures: Option<u32>,
     /// A digest that names the one attempt of a DAG that fails because the last master did not start.
     pub failed_attempt: Option<String>,
+    /// The settings and JVM options from YARN that its current or last master has left out, each with the reason.
+    pub left_out: Vec<String>,
     /// When the master of `applicationId` ended, or was given up.
     pub end_time: Option<Time>,
     /// The generation of the spec that this status is about.

@@ -39,6 +39,8 @@ async fn run(command: Command) -> Result<()> {
     let log = tracing_subscriber::fmt()
         .with_ansi(false)
         .with_env_filter(EnvFilter::try_from_default_env().unwrap_or("info".into()));
+    // A container may start with room for 1,024 open files, and each shuffle connection or session needs some.
+    rlimit::increase_nofile_limit(1 << 20)?;
     let mut interrupts = signals::interrupts()?;
     let stop = async move { _ = interrupts.recv().await };
     match command {

@@ -25,7 +25,7 @@ pub fn observe(pod: &Pod) -> Option<tez_rules::Pod> {
         role,
         queue: pod.labels().get(QUEUE_LABEL).cloned(),
         size: pods::size(pod),
-        scheduled: has_node.then(|| changed(status, "PodScheduled").unwrap_or(meta.created)),
+        scheduled: has_node.then(|| began_to_start(status).unwrap_or(meta.created)),
         state: state(status, meta.created),
         // For a silent node, the control plane turns only the first of these off.
         node_silent: holds("Ready") == Some(false) && holds("ContainersReady") == Some(true),
@@ -33,6 +33,13 @@ pub fn observe(pod: &Pod) -> Option<tez_rules::Pod> {
         has_busy_label: pod.labels().contains_key(BUSY_LABEL),
         meta,
     })
+}
+
+/// A container that runs has its image, and the time that pulling it took does not count.
+fn began_to_start(status: &PodStatus) -> Option<Time> {
+    let container = status.container_statuses.iter().flatten().find(|container| container.name == CONTAINER);
+    let started = container.and_then(|it| time(&it.state.as_ref()?.running.as_ref()?.started_at));
+    started.or_else(|| changed(status, "PodScheduled"))
 }
 
 fn state(status: &PodStatus, created: Time) -> PodState {

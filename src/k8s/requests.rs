@@ -2,9 +2,10 @@
 
 use std::{fmt::Debug, time::Duration};
 
+use k8s_openapi::api::events::v1::Event;
 use kube::{
     Api, Client, Resource,
-    api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams},
+    api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams, PostParams},
 };
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{from_value, json};
@@ -12,14 +13,29 @@ use tez_api::{Meta, TezSession, compact};
 
 /// The client sets no limit of its own, and a server that has gone may never close the connection.
 pub async fn timely<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
-    tokio::time::timeout(Duration::from_secs(10), request)
-        .await
-        .map_err(|elapsed| kube::Error::Service(elapsed.into()))?
+    within(Duration::from_secs(10), request).await
+}
+
+/// For a creation, which admission webhooks may hold up. The API server gives up after 60s, and says which one did.
+pub async fn admitted<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    within(Duration::from_secs(65), request).await
+}
+
+async fn within<T>(limit: Duration, request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    tokio::time::timeout(limit, request).await.map_err(|elapsed| kube::Error::Service(elapsed.into()))?
+}
+
+/// Whether the kubelet is pulling an image for this pod. Only its events tell that from a volume that does not mount.
+pub async fn is_pulling(client: &Client, namespace: &str, pod_uid: &str) -> kube::Result<bool> {
+    let of_pod = ListParams::default().fields(&format!("regarding.uid={pod_uid}"));
+    let events = timely(Api::<Event>::namespaced(client.clone(), namespace).list(&of_pod)).await?;
+    let count = |reason: &str| events.iter().filter(|event| event.reason.as_deref() == Some(reason)).count();
+    Ok(count("Pulling") > count("Pulled") + count("Failed"))
 }
 
 /// Creates an object unless it exists.
 pub async fn ensure<K: Clone + Debug + Serialize + DeserializeOwned>(api: &Api<K>, object: &K) -> kube::Result<()> {
-    match timely(api.create(&PostParams::default(), object)).await {
+    match admitted(api.create(&PostParams::default(), object)).await {
         Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
         outcome => outcome.map(drop),
     }

@@ -37,6 +37,14 @@ pub fn try_signal(pod: &Value, signal: &str) -> Result<String, String> {
     try_dev(&format!("on_node {} ctr -n k8s.io tasks kill --signal SIG{signal} {id}", text(&pod["spec"]["nodeName"])))
 }
 
+/// Runs a command of this machine on a pod's network.
+pub fn in_network_of(pod: &Value, command: &str) -> Result<String, String> {
+    let id = text(&pod["status"]["containerStatuses"][0]["containerID"]).trim_start_matches("containerd://");
+    let node = text(&pod["spec"]["nodeName"]);
+    let process = format!("$(on_node {node} ctr -n k8s.io tasks list | awk '$1 == \"{id}\" {{print $2}}')");
+    try_dev(&format!("on_node {node} nsenter --net --target \"{process}\" {command}"))
+}
+
 /// Undoes a fault even if the test fails.
 pub struct Undo(pub String);
 
@@ -85,7 +93,7 @@ pub fn in_operator(pod: &Value, script: &str) -> Result<String, String> {
     kubectl(&["-n", OPERATOR, "exec", text(&pod["metadata"]["name"]), "--", "sh", "-c", script])
 }
 
-/// Arms a fault point of src/controller/faults.rs in the leader, and returns that pod.
+/// Arms a fault point of src/operator/controller/faults.rs in the leader, and returns that pod.
 pub fn arm(point: &str) -> Value {
     let leader = leader();
     in_operator(&leader, &format!("mkdir -p /tmp/faults; touch /tmp/faults/{point}")).unwrap();

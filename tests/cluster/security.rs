@@ -31,7 +31,7 @@ fn every_port_refuses_callers_without_this_sessions_credentials() {
     let listening = |pod: &str| space.shell(pod, "netstat -ltn | awk 'NR > 2 {sub(/.*:/, \"\", $4); print $4}' | sort");
     assert_eq!([listening("s-master"), listening("s-worker-1")], ["7070\n7071\n7072\n", "13563\n"]);
 
-    // The dev cluster enforces no policy, so this checks that its selectors pick the right pods.
+    // Its selectors pick the right pods. The tests in network.rs enforce it.
     let policy = space
         .list("networkpolicies")
         .into_iter()

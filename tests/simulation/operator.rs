@@ -154,7 +154,7 @@ impl Simulation {
             Action::CreateMaster { spec, continues } => {
                 let (application_id, attempt) = continues.unwrap_or((format!("application_{}", self.api.version), 1));
                 let pod = self.pod(&names::master_name(&session_name), session.unwrap(), self.sizes.0);
-                let role = PodRole::Master(Launch { spec, image: String::new(), attempt });
+                let role = PodRole::Master(Launch { spec, attempt, ..Default::default() });
                 self.create_pod(Pod { application_id, role, ..pod })?
             }
             Action::CreateWorker { number } => {
@@ -167,7 +167,7 @@ impl Simulation {
                 let owner = seen.dag(&dag).unwrap();
                 let size = pods::driver_size(&spec, owner.spec.as_ref().unwrap().driver.as_ref().unwrap());
                 let pod = self.pod(&names::driver_name(&owner.own_session_name()), &owner.meta, size);
-                let role = PodRole::Driver(Launch { spec, image: String::new(), attempt: 1 }, DriverOf { dag, ticket });
+                let role = PodRole::Driver(Launch { spec, attempt: 1, ..Default::default() }, DriverOf { dag, ticket });
                 self.create_pod(Pod { role, ..pod })?
             }
             Action::StartDriver { pod, config } => {

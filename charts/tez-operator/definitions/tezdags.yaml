@@ -1216,6 +1216,11 @@ spec:
                   suspend:
                     description: Stops the session after its current DAG, and keeps it stopped.
                     type: boolean
+                  template:
+                    description: >-
+                      Marks a session that only stock clients copy. It never runs itself, and is
+                      Ready.
+                    type: boolean
                   volumes:
                     description: Volumes mounted in the master and in every worker.
                     items:

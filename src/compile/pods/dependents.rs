@@ -3,14 +3,13 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::api::{
     core::v1::{Pod, Secret},
-    networking::v1::NetworkPolicy,
     policy::v1::PodDisruptionBudget,
 };
 use kube_core::ResourceExt;
 use serde_json::{Value, from_value, json};
 use tez_api::{
-    Meta, TezSessionSpec,
-    names::{APPLICATION_LABEL, BUSY_LABEL, CLIENT_PORT, MASTER_PORT, ROLE_LABEL, SESSION_LABEL},
+    Meta,
+    names::{APPLICATION_LABEL, BUSY_LABEL, ROLE_LABEL, SESSION_LABEL},
 };
 use tez_proto::identity::Files;
 
@@ -19,32 +18,6 @@ use super::{CREDENTIALS_VOLUME, PodRole};
 pub fn secret(pod: &Pod, files: Files) -> serde_json::Result<Secret> {
     let data: Value = files.into_iter().map(|(name, content)| (name, BASE64_STANDARD.encode(content))).collect();
     from_value(json!({"metadata": metadata(pod), "immutable": true, "data": data}))
-}
-
-/// Admits the session's own pods, the operator to the gRPC port, and stock clients to theirs.
-pub fn network_policy(
-    master: &Pod,
-    spec: &TezSessionSpec,
-    operator_namespace: &str,
-) -> serde_json::Result<NetworkPolicy> {
-    let session = json!({"matchLabels": {SESSION_LABEL: master.labels().get(SESSION_LABEL)}});
-    let operator = json!({
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": operator_namespace}},
-        "podSelector": {"matchLabels": {"app.kubernetes.io/name": "tez-operator"}},
-    });
-    let mut ingress = vec![
-        json!({"from": [{"podSelector": session}]}),
-        json!({"from": [operator], "ports": [{"port": MASTER_PORT}]}),
-    ];
-    // A rule with no peers would admit everyone.
-    let clients = match (&spec.client_peers[..], &spec.client) {
-        ([], client) => client.as_ref().map(|_| json!([{"podSelector": {}}])),
-        (peers, _) => Some(json!(peers)),
-    };
-    ingress.extend(clients.map(|peers| json!({"from": peers, "ports": [{"port": CLIENT_PORT}]})));
-    from_value(
-        json!({"metadata": metadata(master), "spec": {"podSelector": session, "policyTypes": ["Ingress"], "ingress": ingress}}),
-    )
 }
 
 /// Covers a driver for as long as it runs, and a master only while it has the busy label.
@@ -57,7 +30,7 @@ pub fn disruption_budget(pod: &Pod) -> serde_json::Result<PodDisruptionBudget> {
     from_value(json!({"metadata": metadata(pod), "spec": {"minAvailable": 1, "selector": {"matchLabels": labels}}}))
 }
 
-fn metadata(pod: &Pod) -> Value {
+pub(super) fn metadata(pod: &Pod) -> Value {
     let mut volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
     let name = volumes
         .find(|volume| volume.name == CREDENTIALS_VOLUME)

@@ -6,6 +6,7 @@
 mod check;
 mod dependents;
 mod driver;
+mod network;
 mod role;
 mod size;
 
@@ -27,12 +28,20 @@ use tez_api::{
 use crate::settings::{self, CLIENT_FOLDER, MASTER_CLASS, SECRETS_FOLDER, SITE_FOLDER};
 
 pub use check::check;
-pub use dependents::{disruption_budget, network_policy, secret};
+pub use dependents::{disruption_budget, secret};
 pub use driver::termination_log_bytes;
-pub use role::{DriverOf, Launch, PodRole, drivers_selector, session_selector};
+pub use network::network_policy;
+pub use role::{DriverOf, Launch, PodRole, Pull, drivers_selector, session_selector};
 pub use size::{driver_size, size, sizes};
 
 const CREDENTIALS_VOLUME: &str = "tez-credentials";
+/// For a namespace with Istio's injection. Our pods call each other by address, with no Service, and authenticate by
+/// themselves. Tez's ports are 7070 to 7072, and 13563 is for shuffle.
+const MESH_ANNOTATIONS: [(&str, &str); 3] = [
+    ("traffic.sidecar.istio.io/excludeInboundPorts", "7070,7071,7072,13563"),
+    ("traffic.sidecar.istio.io/excludeOutboundPorts", "7070,7071,7072,13563"),
+    ("proxy.istio.io/config", r#"{"holdApplicationUntilProxyStarts": true}"#),
+];
 const BOOT_CLASS: &str = "io.tezoperator.master.ClientBoot";
 /// For a shell. The jars are in the order of deploy/archive-classes.sh.
 const CLASS_PATH: &str = "-XX:SharedArchiveFile=/opt/tez-operator/classes.jsa \
@@ -83,6 +92,9 @@ impl Blueprint<'_> {
         let volumes = vec![mounted("tez-scratch", SCRATCH_FOLDER, scratch(&workers.scratch))];
         let mut pod =
             self.pod(&PodRole::Worker, &worker_name(&self.session.name, number), &command, resources, volumes);
+        // An idle worker leaves by itself, so one that an autoscaler would move has tasks or shuffle data to lose.
+        pod["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"] = "true".into();
+        pod["metadata"]["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] = "false".into();
         pod["spec"]["topologySpreadConstraints"] = json!([{
             "maxSkew": 1,
             "topologyKey": "kubernetes.io/hostname",
@@ -119,6 +131,10 @@ impl Blueprint<'_> {
         }
         let mut annotations = role.annotations();
         annotations["kubectl.kubernetes.io/default-container"] = CONTAINER.into();
+        for (name, value) in MESH_ANNOTATIONS {
+            annotations[name] = value.into();
+        }
+        let pull_secrets: Vec<Value> = self.launch.pull.secrets.iter().map(|name| json!({"name": name})).collect();
         json!({
             "metadata": {
                 "name": name,
@@ -129,6 +145,7 @@ impl Blueprint<'_> {
             "spec": {
                 "restartPolicy": "Never",
                 "serviceAccountName": spec.service_account_name,
+                "imagePullSecrets": pull_secrets,
                 "automountServiceAccountToken": false,
                 // Thousands of Services would overflow the environment.
                 "enableServiceLinks": false,
@@ -138,6 +155,7 @@ impl Blueprint<'_> {
                 "containers": [{
                     "name": CONTAINER,
                     "image": self.launch.image,
+                    "imagePullPolicy": self.launch.pull.policy,
                     "command": command,
                     "env": env,
                     "resources": resources,

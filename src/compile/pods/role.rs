@@ -26,8 +26,17 @@ pub enum PodRole {
 pub struct Launch {
     pub spec: Arc<TezSessionSpec>,
     pub image: String,
+    #[serde(default)]
+    pub pull: Pull,
     /// This is above 1 for a master that replaces a lost one of the same application.
     pub attempt: i32,
+}
+
+/// How the administrator has images pulled.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pull {
+    pub secrets: Vec<String>,
+    pub policy: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -30,7 +30,7 @@ pub fn driver_size(spec: &Arc<TezSessionSpec>, driver: &Driver) -> Amount {
 }
 
 fn sample(spec: &Arc<TezSessionSpec>, build: impl Fn(&Blueprint) -> serde_json::Result<Pod>) -> Amount {
-    let launch = Launch { spec: spec.clone(), image: String::new(), attempt: 1 };
+    let launch = Launch { spec: spec.clone(), attempt: 1, ..Default::default() };
     let blueprint =
         Blueprint { session: &Meta::default(), launch: &launch, application: &Application::default(), nonce: 0 };
     build(&blueprint).map(|pod| size(&pod)).unwrap_or_default()

@@ -3,7 +3,12 @@ use std::sync::Arc;
 use super::*;
 
 fn pods(spec: Value) -> [Value; 2] {
-    let launch = Launch { spec: Arc::new(serde_json::from_value(spec).unwrap()), image: "image".into(), attempt: 1 };
+    let launch = Launch {
+        spec: Arc::new(serde_json::from_value(spec).unwrap()),
+        image: "image".into(),
+        attempt: 1,
+        ..Default::default()
+    };
     let application = Application { namespace: "n".into(), session: "s".into(), id: "application_1_1".into() };
     let session = Meta { name: "s".into(), ..Default::default() };
     let blueprint = Blueprint { session: &session, launch: &launch, application: &application, nonce: 1 };
@@ -63,4 +68,16 @@ fn a_template_or_volume_that_would_break_the_pod_is_refused() {
     assert!(volume("/data", json!({"claimNme": "x"})).contains("persistentVolumeClaim.claimNme: unknown field"));
     assert!(volume("/", json!({"claimName": "x"})).contains("overlaps"));
     assert!(volume("data", json!({"claimName": "x"})).contains("absolute"));
+}
+
+#[test]
+fn a_policy_admits_a_sessions_own_client_from_another_namespace_and_restricts_no_egress_by_itself() {
+    let client = json!({"applicationId": "application_1_1", "name": "n", "owner": "system:serviceaccount:hive:hs2", "timeout": "1m"});
+    let [mut master, _] = pods(json!({"client": client}));
+    master["metadata"]["namespace"] = json!("etl");
+    let spec = serde_json::from_value(json!({"client": client})).unwrap();
+    let policy = json!(network_policy(&serde_json::from_value(master).unwrap(), &spec, "operator", &[]).unwrap());
+    let hive = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "hive"}}});
+    assert_eq!(policy["spec"]["ingress"][2]["from"], json!([{"podSelector": {}}, hive]));
+    assert_eq!(policy["spec"]["policyTypes"], json!(["Ingress"]));
 }

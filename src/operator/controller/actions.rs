@@ -17,7 +17,7 @@ use tez_api::{
 use tez_compile::pods::DriverOf;
 use tez_k8s::{
     decode,
-    requests::{kill_application, timely, untyped, write_status},
+    requests::{admitted, kill_application, timely, untyped, write_status},
 };
 use tez_rules::{Action, Call, Change, Dag, Object, OperatorMetadata, Pod, Refusal, Session};
 
@@ -90,6 +90,7 @@ impl Actor {
             self.context.metrics.master_starts.observe(time_to_start.as_secs_f64());
         }
         self.events.publish::<TezSession>(&new.meta, events::of_session(&old.status, &new.status));
+        self.events.publish::<TezSession>(&new.meta, events::of_left_out(&old.status, &new.status));
         self.world.apply(Change::Put(Object::Session(new)));
         Ok(())
     }
@@ -137,7 +138,7 @@ impl Actor {
             "metadata": {"name": dag.own_session_name(), "ownerReferences": dag.meta.owner_references("TezDag")},
             "spec": compact(&dag.spec.as_ref().ok().and_then(|spec| spec.session.as_ref())),
         }))?;
-        let created = timely(self.objects::<TezSession>().create(&PostParams::default(), &object)).await?;
+        let created = admitted(self.objects::<TezSession>().create(&PostParams::default(), &object)).await?;
         self.world.apply(Change::Put(Object::Session(decode::session(&created))));
         Ok(())
     }
@@ -151,7 +152,11 @@ impl Actor {
                 self.world.workload_mut().refusal =
                     Some(Refusal { why: Why::new(reason, &status.message), retry: Time::now().plus(AFTER_REFUSAL) });
             }
-            Err(_) => {}
+            Err(Some(error)) => {
+                let why = Why::new(Reason::CreationRefused, format!("the API server did not answer: {error}"));
+                self.world.workload_mut().refusal = Some(Refusal { why, retry: Time::now() });
+            }
+            Err(None) => {}
         }
     }
 

@@ -10,7 +10,11 @@ use tez_api::{
     names::{Application, MASTER_PORT},
 };
 use tez_compile::pods;
-use tez_k8s::{master::Connection, observe, requests::timely};
+use tez_k8s::{
+    master::Connection,
+    observe,
+    requests::{is_pulling, timely},
+};
 use tez_rules::{Action, Change, Decision, Home, Outage, OutageCause, PodState, World};
 use tokio::sync::{
     Mutex,
@@ -234,7 +238,18 @@ impl Actor {
         };
         let list = timely(self.pods().list(&ListParams::default().labels(&labels))).await?;
         let version = list.metadata.resource_version.as_ref().and_then(|version| version.parse().ok());
-        self.world.workload_mut().replace_pods(list.iter().filter_map(observe), version.unwrap_or_default());
+        let mut pods: Vec<tez_rules::Pod> = list.iter().filter_map(observe).collect();
+        for pod in &mut pods {
+            // Nothing is given up without a list, so this keeps a pull from counting against the start timeout.
+            if pod.is_live()
+                && pod.is_waiting()
+                && pod.scheduled.is_some()
+                && is_pulling(&self.context.client, &self.namespace, &pod.meta.uid).await.unwrap_or(false)
+            {
+                pod.scheduled = Some(Time::now());
+            }
+        }
+        self.world.workload_mut().replace_pods(pods.into_iter(), version.unwrap_or_default());
         Ok(())
     }
 }

@@ -23,8 +23,14 @@ pub fn of_session(old: &SessionStatus, new: &SessionStatus) -> Option<Event> {
     if old.reason == new.reason || *reason == Reason::Starting {
         return None;
     }
-    let is_orderly = new.failures.is_none() && (new.end_time.is_some() || *reason == Reason::Suspended);
+    let is_orderly =
+        new.failures.is_none() && (new.end_time.is_some() || matches!(reason, Reason::Suspended | Reason::Template));
     Some(event(if is_orderly { EventType::Normal } else { EventType::Warning }, reason, new.message.as_deref()))
+}
+
+pub fn of_left_out(old: &SessionStatus, new: &SessionStatus) -> Option<Event> {
+    let is_news = !new.left_out.is_empty() && new.left_out != old.left_out;
+    is_news.then(|| event(EventType::Normal, Reason::SettingsLeftOut, Some(&new.left_out.join("; "))))
 }
 
 pub fn of_dag(old: &DagStatus, dag: &Dag) -> Vec<Event> {

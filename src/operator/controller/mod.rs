@@ -39,7 +39,7 @@ use kube::{Api, Client, Config};
 use leader::Election;
 use serde_json::json;
 use tez_api::{Amount, Capacity, Meta, Span, TezSessionSpec, compact, names::TRUST_CONFIG_MAP};
-use tez_compile::manifest;
+use tez_compile::{manifest, pods::Pull};
 use tez_k8s::requests::{ensure, timely};
 use tez_proto::{Certificate, identity::Authority};
 use tokio::sync::watch;
@@ -53,6 +53,12 @@ pub struct Options {
     /// The image of masters and workers, unless a session names another
     #[arg(long, env = "TEZ_OPERATOR_IMAGE")]
     image: String,
+    /// A Secret with which sessions' pods pull their image, in each session's own namespace. May be repeated
+    #[arg(long = "image-pull-secret")]
+    image_pull_secrets: Vec<String>,
+    /// The pull policy of sessions' pods [default: Kubernetes' own]
+    #[arg(long, value_parser = ["Always", "IfNotPresent", "Never"])]
+    image_pull_policy: Option<String>,
     /// This replica's name in the leader election
     #[arg(long, env = "TEZ_OPERATOR_POD")]
     identity: String,
@@ -79,6 +85,7 @@ pub struct Options {
 struct Context {
     client: Client,
     image: String,
+    pull: Pull,
     namespaces: Vec<String>,
     capacity: Option<Amount>,
     defaults: Arc<serde_json::Value>,
@@ -104,6 +111,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
         .with_context(|| format!("the Secret {AUTHORITY_SECRET} holds no usable key"))?;
     let context = Arc::new(Context {
         image: options.image,
+        pull: Pull { secrets: options.image_pull_secrets, policy: options.image_pull_policy },
         namespaces: options.namespaces,
         capacity: options.capacity.as_ref().map(Amount::from),
         defaults: Arc::new(compact(&options.session_defaults)),

@@ -3,8 +3,14 @@
 use std::{fmt::Debug, sync::Arc};
 
 use anyhow::{Context as _, Result, bail};
-use k8s_openapi::{NamespaceResourceScope, api::core::v1::Pod};
-use kube::{Api, Resource, api::PostParams};
+use k8s_openapi::{
+    NamespaceResourceScope,
+    api::{core::v1::Pod, networking::v1::NetworkPolicy},
+};
+use kube::{
+    Api, Resource,
+    api::{ListParams, PostParams},
+};
 use prost::Message;
 use serde::{Serialize, de::DeserializeOwned};
 use tez_api::{
@@ -17,7 +23,7 @@ use tez_compile::{
 };
 use tez_k8s::{
     observe,
-    requests::{ensure, timely},
+    requests::{admitted, ensure, timely},
 };
 use tez_proto::{DriverConfig, identity::Files};
 use tez_rules::{Change, Object, PodState};
@@ -84,6 +90,7 @@ impl Actor {
         config.termination_log_bytes = pods::termination_log_bytes(&pod);
         let secret = pods::secret(&pod, Files::from([("driver.pb".into(), config.encode_to_vec())]))?;
         self.ensure(&pods::disruption_budget(&pod)?).await?;
+        self.create_network_policy(&pod, &launch.spec).await?;
         faults::crash_if(true, "before-submit");
         let outcome = self.ensure(&secret).await.map_err(Into::into);
         faults::crash_if(true, "after-submit");
@@ -114,15 +121,13 @@ impl Actor {
     /// The Secret comes last, since the pod can start as soon as that exists.
     async fn create_dependents(&mut self, pod: &Pod) -> Result<()> {
         let seen = tez_k8s::observe(pod).context("not a session's pod")?;
-        let (client, authority, application) =
-            (&self.context.client, &self.context.authority, self.application(&seen.application_id));
+        let (authority, application) = (&self.context.authority, self.application(&seen.application_id));
         let files = match seen.role.launch() {
             Some(launch) => {
-                let (policy, budget) = (
-                    pods::network_policy(pod, &launch.spec, client.default_namespace())?,
-                    pods::disruption_budget(pod)?,
-                );
-                tokio::try_join!(self.ensure(&policy), self.ensure(&budget))?;
+                let budget = pods::disruption_budget(pod)?;
+                tokio::try_join!(self.create_network_policy(pod, &launch.spec), async {
+                    Ok(self.ensure(&budget).await?)
+                })?;
                 authority
                     .master_files(&application, &settings::for_cluster(&launch.spec, &application, launch.attempt))?
             }
@@ -130,6 +135,16 @@ impl Actor {
         };
         self.ensure(&pods::secret(pod, files)?).await?;
         self.pods_with_dependents.insert(seen.meta.uid);
+        Ok(())
+    }
+
+    async fn create_network_policy(&self, pod: &Pod, spec: &TezSessionSpec) -> Result<()> {
+        let client = &self.context.client;
+        let of_others = ListParams::default().labels(&format!("!{}", names::SESSION_LABEL));
+        let others = timely(Api::<NetworkPolicy>::namespaced(client.clone(), &self.namespace).list(&of_others)).await?;
+        if let Some(policy) = pods::network_policy(pod, spec, client.default_namespace(), &others.items)? {
+            self.ensure(&policy).await?;
+        }
         Ok(())
     }
 
@@ -142,7 +157,7 @@ impl Actor {
 
     async fn create_pod(&mut self, pod: &Pod) -> Result<Pod> {
         // If the reply is lost, the pod may exist all the same.
-        let created = timely(self.pods().create(&PostParams::default(), pod))
+        let created = admitted(self.pods().create(&PostParams::default(), pod))
             .await
             .inspect_err(|_| self.world.workload_mut().pods_in_doubt = true)?;
         self.put_pod(&created);
@@ -161,7 +176,8 @@ impl Actor {
     }
 
     fn launch(&self, spec: Arc<TezSessionSpec>, attempt: i32) -> Launch {
-        Launch { image: spec.image.clone().unwrap_or(self.context.image.clone()), spec, attempt }
+        let image = spec.image.clone().unwrap_or(self.context.image.clone());
+        Launch { image, pull: self.context.pull.clone(), spec, attempt }
     }
 }
 

@@ -305,6 +305,7 @@ mod tests {
         let client = FakeApi::default().client();
         let context = Context {
             image: String::new(),
+            pull: Default::default(),
             namespaces: Vec::new(),
             capacity: None,
             defaults: Arc::default(),

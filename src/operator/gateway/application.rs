@@ -85,6 +85,7 @@ impl Submission {
                 .map(str::to_owned)
                 .or(template.queue.clone()),
             suspend: None,
+            template: None,
             prewarm: None,
             recovery: None,
             ..template

@@ -13,7 +13,7 @@ pub struct Pod {
     pub application_id: String,
     pub queue: Option<String>,
     pub size: Amount,
-    /// When it got a node.
+    /// This is set once it has a node, to the time from which its `startTimeout` counts.
     pub scheduled: Option<Time>,
     pub state: PodState,
     /// Whether its node has stopped reporting.

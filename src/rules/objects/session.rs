@@ -65,6 +65,7 @@ impl Session {
         let (reason, what) = match &self.spec {
             Err(SessionFault::Invalid(fault)) => (Reason::SessionInvalid, format!(": {fault}")),
             Err(SessionFault::QueueRefused(cause)) => (Reason::QueueRefused, format!(": {cause}")),
+            Ok(spec) if spec.is_template() => (Reason::SessionInvalid, " is only a template".into()),
             Ok(spec) if spec.is_suspended() => (Reason::SessionSuspended, " is suspended".into()),
             Ok(spec) if spec.client.is_some() => (Reason::SessionInvalid, " is a stock client's own".into()),
             Ok(_) => return None,

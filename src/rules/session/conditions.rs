@@ -28,7 +28,7 @@ pub fn conditions(
     // Waking up is no news to a GitOps tool, so a session that was ready stays so.
     let is_changing = (is_starting && ConditionType::Ready.holds_in(since_last_edit).is_none())
         || master.is_some_and(|master| mismatch(master, session).is_some());
-    let is_suspended = session.spec.as_ref().is_ok_and(|spec| spec.is_suspended());
+    let is_suspended = session.spec.as_ref().is_ok_and(|spec| spec.is_suspended() && !spec.is_template());
     let is_over = session.client().is_some() && status.end_time.is_some();
     let is_ready = stall.is_none() && !is_suspended && !is_changing && !is_over;
 

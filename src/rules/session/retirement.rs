@@ -22,6 +22,9 @@ pub fn mismatch(master: &Pod, session: &Session) -> Option<Reason> {
         // A bad edit must not cost a session the master that it has.
         Err(SessionFault::Invalid(_)) => return None,
     };
+    if spec.is_template() {
+        return Some(Reason::Template);
+    }
     if spec.is_suspended() {
         return Some(Reason::Suspended);
     }
@@ -40,6 +43,7 @@ pub fn stopped(reason: &Reason) -> Why {
         Reason::Finished => "its client is done with it",
         Reason::ClientLost => "its client has stopped answering",
         Reason::Suspended => "the session is suspended",
+        Reason::Template => "the session is a template for stock clients",
         Reason::SpecChanged => "its spec or its queue has changed, which takes a new master",
         Reason::QueueRefused => "no queue takes the session any more",
         Reason::Reclaimed => "other work needs its room in the queues",

@@ -9,6 +9,7 @@ use tez_proto::MasterState;
 use crate::{
     action::Action,
     clock::{Clock, back_off},
+    dag::progress,
     decision::Decision,
     objects::{pod::Pod, session::Session},
     session::{
@@ -29,6 +30,8 @@ const DEFERRAL: SignedDuration = SignedDuration::from_millis(500);
 const HISTORY_INTERVAL: SignedDuration = SignedDuration::from_secs(60);
 /// A master that has lasted this long ends a run of failures.
 const PROVEN: SignedDuration = SignedDuration::from_secs(60);
+
+const MOST_LEFT_OUT: usize = 50;
 
 /// Returns whether the session wants a new master.
 pub fn update(
@@ -152,6 +155,7 @@ fn mirror_master(
         (None, Some(dag)) if is_running => Some(dag.meta.name.clone()),
         _ => None,
     };
+    status.left_out = snapshot.left_out.iter().take(MOST_LEFT_OUT).map(|note| progress::short(note)).collect();
     status.workers = u32::try_from(snapshot.workers.len()).unwrap_or(u32::MAX);
     status.idle_since = snapshot.idle_since_millis.map(Time::from_millis);
     if status.failures.is_some() && clock.elapsed(master.meta.created, PROVEN) {
@@ -182,8 +186,8 @@ fn sleep_or_wake(
     }
     let Ok(spec) = &session.spec else { return false };
     let orphan = state.orphan();
-    if orphan.is_none() && spec.is_suspended() {
-        status.explain(Some(stopped(&Reason::Suspended)));
+    if orphan.is_none() && (spec.is_template() || spec.is_suspended()) {
+        status.explain(Some(stopped(if spec.is_template() { &Reason::Template } else { &Reason::Suspended })));
         return false;
     }
     // The last master's attempt must be settled before there is another master.
@@ -219,6 +223,7 @@ fn is_time_to_wake(spec: &TezSessionSpec, status: &SessionStatus, has_work: bool
         Some(
             Reason::SpecChanged
                 | Reason::Suspended
+                | Reason::Template
                 | Reason::InvalidSpec
                 | Reason::QueueRefused
                 | Reason::StartFailed

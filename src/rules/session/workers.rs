@@ -74,6 +74,8 @@ pub fn scale(state: &SessionState, is_ending: bool, decision: &mut Decision) -> 
             state.call(Call::ReportFailure { pod: pod.meta.name.clone(), cause: cause.clone() }, decision);
         }
         let absence = absence(pod, snapshot, start_timeout, &mut decision.clock);
+        // The list of pods shows whether it is only pulling its image.
+        decision.needs_fresh_pods |= absence.is_hopeless && pod.is_waiting();
         let is_surplus = missing == 0 && pod.scheduled.is_none() && !std::mem::take(&mut spares_one);
         if absence.is_hopeless || !serves_this_master || is_surplus {
             decision.delete(pod);

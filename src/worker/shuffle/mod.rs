@@ -39,7 +39,12 @@ impl Server {
     /// Never returns. Each connection has a thread, since reading a file blocks.
     pub fn serve(self, listener: &TcpListener) {
         let server = Arc::new(self);
-        for connection in listener.incoming().flatten() {
+        for connection in listener.incoming() {
+            let Ok(connection) = connection else {
+                // No file descriptor is free, and the connection waits in the backlog until one is.
+                std::thread::sleep(Duration::from_millis(10));
+                continue;
+            };
             let server = server.clone();
             if Arc::strong_count(&server) <= MOST_CONNECTIONS {
                 _ = std::thread::Builder::new().spawn(move || {
@@ -81,6 +86,11 @@ impl Server {
         let mut outputs = Vec::new();
         for attempt in &request.attempts {
             let found = Output::find(&folder.join("output"), attempt, request.partitions.clone(), self.tez_dialect);
+            let found = match found {
+                // The fetcher tries again after a broken connection, but has the task run again if its output is lost.
+                Err(error) if is_exhaustion(&error) => return Err(error),
+                found => found,
+            };
             let is_lost = found.is_err();
             outputs.push(found.unwrap_or_else(|error| {
                 tracing::warn!(attempt, %error, "a task's output is lost");
@@ -110,6 +120,12 @@ impl Server {
         tracing::info!(peer = %connection.peer_addr()?.ip(), outputs = outputs.len(), bytes, "shuffled");
         Ok(())
     }
+}
+
+/// Whether this process or its node has run out of something, which says nothing about the file.
+fn is_exhaustion(error: &io::Error) -> bool {
+    use nix::errno::Errno;
+    matches!(error.raw_os_error().map(Errno::from_raw), Some(Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM))
 }
 
 /// `None` once the peer has closed the connection.

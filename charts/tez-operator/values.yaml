@@ -3,13 +3,19 @@ image:
   repository: tez-operator
   # Default: the chart's appVersion.
   tag: ""
-# For the operator's own pods. Sessions take theirs from their service account or podTemplate.
+  # Such as sha256:..., which then decides in place of the tag.
+  digest: ""
+  # Always, IfNotPresent or Never. Default: Kubernetes' own.
+  pullPolicy: ""
+# For the operator's pods and for sessions'. Each namespace with sessions needs Secrets of these names.
 imagePullSecrets: []
 
 # The namespaces to serve. With none it serves all, and otherwise it has no rights in the others.
 namespaces: []
 # What the TezQueues share, such as {cpu: 64, memory: 256Gi}. Without it, each queue may use its limit.
 capacity: {}
+# Everybody who is logged in may read the TezQueues, unless this is set. Then bind the ClusterRole tez-queue-view yourself.
+privateQueues: false
 # Fields of a TezSession's spec, for the sessions that do not set them.
 sessionDefaults: {}
 # Where `helm test` runs its DAG. Default: the first of `namespaces`, or the release's own.
@@ -22,8 +28,10 @@ resources:
   requests: {cpu: 50m, memory: 64Mi}
   limits: {memory: 512Mi}
 nodeSelector: {}
+affinity: {}
 tolerations: []
 podAnnotations: {}
+podLabels: {}
 priorityClassName: ""
 
 # A ServiceMonitor and alert rules, with these labels. Needs the Prometheus Operator.

@@ -23,9 +23,11 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   # A pod owns these three, so Kubernetes deletes them with it.
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create]}
+  # It lists policies to learn whether a namespace denies outgoing traffic.
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create]}
-  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+  # Only a pod's events show that it is pulling its image.
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch, list]}
 ---
 # Source: tez-operator/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -67,7 +69,7 @@ metadata:
   namespace: "tez-operator"
 rules:
   - {apiGroups: [""], resources: [secrets], resourceNames: [tez-operator-authority], verbs: [get]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets, configmaps], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [tez-operator], verbs: [get, update]}
 ---
@@ -112,15 +114,14 @@ spec:
       app.kubernetes.io/instance: "tez-operator"
   template:
     metadata:
-      labels:
-        app.kubernetes.io/name: tez-operator
-        app.kubernetes.io/instance: "tez-operator"
+      labels: {"app.kubernetes.io/instance":"tez-operator","app.kubernetes.io/name":"tez-operator"}
       annotations: {}
     spec:
       serviceAccountName: tez-operator
       enableServiceLinks: false
       imagePullSecrets: []
       nodeSelector: {}
+      affinity: {}
       tolerations: []
       priorityClassName: ""
       topologySpreadConstraints:

@@ -60,6 +60,32 @@ fn upgrade_rollback_and_uninstall_keep_what_users_have() {
     assert_eq!(space.executions("running"), 1);
 }
 
+#[test]
+fn a_first_install_for_some_namespaces_makes_its_own_authority() {
+    let space = Space::alone();
+    let secret = dev(&format!("kubectl -n {OPERATOR} get secret tez-operator-authority -o json"));
+    let mut secret: serde_json::Value = serde_json::from_str(&secret).unwrap();
+    secret["metadata"] = json!({"name": "tez-operator-authority"});
+    write(space.join("authority.json"), secret.to_string());
+    let forget = format!(
+        "kubectl -n {OPERATOR} delete secret/tez-operator-authority configmap/tez-operator-trust --ignore-not-found"
+    );
+    let _as_before = Undo(format!(
+        "{forget}; kubectl -n {OPERATOR} create -f {}; helm -n {OPERATOR} rollback tez-operator; {}",
+        space.join("authority.json").display(),
+        machine::AWAIT_ROLLOUT
+    ));
+    dev(&forget);
+    let pulls = "image.pullPolicy=Never,imagePullSecrets[0].name=registry,podLabels.team=data --set privateQueues=true";
+    machine::upgrade(&format!("'namespaces={{{}}}' --set-string {pulls}", space.name));
+    assert_eq!(machine::leader()["metadata"]["labels"]["team"], "data");
+    assert!(kubectl(&["auth", "can-i", "list", "tezqueues", "--as=anybody"]).is_err());
+    space.apply(&[space.session(json!({}))]);
+    space.reaches("tezsessions", "s", json!({"phase": "READY"}));
+    let pod = space.pod("s-master")["spec"].take();
+    assert_eq!([&pod["imagePullSecrets"][0]["name"], &pod["containers"][0]["imagePullPolicy"]], ["registry", "Never"]);
+}
+
 /// From the test's folder to the base, since Kustomize takes no absolute path.
 fn way_to_base(space: &Space) -> String {
     let depth = space.path.strip_prefix(crate::support::project("")).unwrap().components().count();

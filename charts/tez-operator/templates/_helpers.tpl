@@ -8,4 +8,5 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- define "image" -}}
 {{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
 {{ .Values.image.repository }}:{{ if kindIs "string" $tag }}{{ $tag }}{{ else }}{{ int64 $tag }}{{ end }}
+{{- with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end }}

@@ -10,13 +10,14 @@ spec:
     matchLabels: {{- include "selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "selector" . | nindent 8 }}
+      labels: {{ merge (include "selector" . | fromYaml) (.Values.podLabels | default dict) | toJson }}
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       serviceAccountName: tez-operator
       enableServiceLinks: false
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
+      affinity: {{ .Values.affinity | default dict | toJson }}
       tolerations: {{ toJson .Values.tolerations }}
       priorityClassName: {{ .Values.priorityClassName | quote }}
       topologySpreadConstraints:
@@ -32,10 +33,19 @@ spec:
       containers:
         - name: operator
           image: {{ include "image" . | quote }}
+          {{- with .Values.image.pullPolicy }}
+          imagePullPolicy: {{ . }}
+          {{- end }}
           command:
             - tez-operator
             - controller
             - --certificate-lifetime={{ .Values.certificateLifetime }}
+            {{- with .Values.image.pullPolicy }}
+            - --image-pull-policy={{ . }}
+            {{- end }}
+            {{- range .Values.imagePullSecrets }}
+            - {{ print "--image-pull-secret=" .name | quote }}
+            {{- end }}
             {{- range .Values.namespaces }}
             - {{ print "--namespace=" . | quote }}
             {{- end }}

@@ -38,6 +38,9 @@ spec:
   containers:
     - name: test
       image: {{ include "image" . | quote }}
+      {{- with .Values.image.pullPolicy }}
+      imagePullPolicy: {{ . }}
+      {{- end }}
       command: [sh, -c, 'echo "$DAG" | kubectl-tez run --namespace "$0" --run-id "$(date +%s)" -', {{ quote $namespace }}]
       env:
         - name: DAG

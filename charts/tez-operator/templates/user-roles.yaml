@@ -18,6 +18,7 @@ metadata:
   name: tez-queue-view
 rules:
   - {apiGroups: [tez-operator.io], resources: [tezqueues], verbs: [get, list, watch]}
+{{- if not .Values.privateQueues }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -26,3 +27,4 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tez-queue-view}
 subjects:
   - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}
+{{- end }}

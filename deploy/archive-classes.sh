@@ -13,4 +13,6 @@ JAVA_TOOL_OPTIONS="-XX:DumpLoadedClassList=$work/classes -Djdk.net.hosts.file=$w
   kubectl-tez run --local "$work/ordered-wordcount.yaml"
 java -cp "${jars%:}" io.tezoperator.task.ClassList >>"$work/classes"
 java -Xshare:dump -Xlog:disable -XX:SharedClassListFile="$work/classes" -XX:SharedArchiveFile=$home/classes.jsa -cp "${jars%:}"
+# A JVM that rejects the archive would only warn, and start slowly.
+java -Xshare:on -XX:SharedArchiveFile=$home/classes.jsa -cp "$jars$home/extra/*" -version
 rm -r "$work"

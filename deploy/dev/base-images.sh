@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes the two images that a registry would supply, from this machine's own files: a pause image and a JRE.
+# Makes the two images that a registry would supply: a pause image and a JRE.
 set -euo pipefail
 # shellcheck source=deploy/dev/env.sh
 . "$(dirname "$0")/env.sh"
@@ -28,8 +28,8 @@ EOF
   mv "$work/pause.tar" "$DEV/pause.tar"
 fi
 
-if ! images inspect --type image localhost/jre:dev >/dev/null 2>&1; then
-  root=$work/jre
+if ! images inspect --type image localhost/jre21:dev >/dev/null 2>&1; then
+  root=$work/jre21
   mkdir -p "$root"/{bin,etc,tmp}
   chmod 1777 "$root/tmp"
   cp "$(find "$TOOLS/deb" -type f -path '*bin/busybox')" "$root/bin/"
@@ -38,7 +38,7 @@ if ! images inspect --type image localhost/jre:dev >/dev/null 2>&1; then
   echo 'root:x:0:' >"$root/etc/group"
   echo 'hosts: files dns' >"$root/etc/nsswitch.conf"
   # With all of a real JRE's security providers. Java would look for a missing one in every jar, for half a second.
-  jlink --strip-debug --no-man-pages --no-header-files --output "$root/opt/jre" \
+  "$JDK/bin/jlink" --strip-debug --no-man-pages --no-header-files --output "$root/opt/jre" \
     --add-modules java.se,jdk.unsupported,jdk.management,jdk.naming.dns,jdk.net,jdk.charsets \
     --add-modules java.smartcardio,jdk.crypto.ec,jdk.crypto.cryptoki,jdk.security.auth,jdk.security.jgss
   "$root/opt/jre/bin/java" -Xshare:dump >/dev/null
@@ -46,6 +46,6 @@ if ! images inspect --type image localhost/jre:dev >/dev/null 2>&1; then
     grep -oP '\s\K/(usr/)?lib\S+(?= \(0x)' | sort -u | xargs cp -L --parents -t "$root"
   # Snappy's native library asks for these by their old names, and Java needs the locale for non-ASCII paths.
   cp -rL --parents -t "$root" /lib/"$(gcc -dumpmachine)"/lib{dl.so.2,pthread.so.0,rt.so.1} /usr/lib/locale/C.utf8
-  commit jre --env PATH=/opt/jre/bin:/usr/local/bin:/bin --env JAVA_HOME=/opt/jre
+  commit jre21 --env PATH=/opt/jre/bin:/usr/local/bin:/bin --env JAVA_HOME=/opt/jre
 fi
 rm -rf "$work"

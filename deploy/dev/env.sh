@@ -7,6 +7,7 @@ STATE=$DEV/cluster
 DATA=$DEV/data
 # Downloads outlive `cargo clean` and serve every checkout.
 TOOLS=${TEZ_DEV_TOOLS:-$HOME/.cache/tez-operator-dev}
+JDK=$TOOLS/jdk21/lib/jvm
 export PATH=$TOOLS/conda/bin:$TOOLS/deb/usr/bin:$TOOLS/deb/usr/sbin:$PATH:/usr/sbin:/sbin
 export KUBECONFIG=$STATE/pki/admin.conf KUBECACHEDIR=$STATE/kubecache
 
@@ -68,7 +69,7 @@ load_image() { # SOURCE_TREE BINARIES TAG
   cp -p "$1"/runtime/target/lib/*.jar "$stages/jars/out/lib/"
   cp -p "$1"/runtime/client/target/*.jar "$stages/jars/out/client/"
   images build -q --pull-never --isolation chroot -f "$1/deploy/Containerfile" -t "$IMAGE:$3" \
-    --build-arg JRE_IMAGE=localhost/jre:dev --build-context "binary=$stages/binary" --build-context "jars=$stages/jars" \
+    --build-arg JRE_IMAGE=localhost/jre21:dev --build-context "binary=$stages/binary" --build-context "jars=$stages/jars" \
     "$1" >/dev/null
   import_image "$IMAGE:$3"
   touch "$STATE/image-$3"

@@ -37,11 +37,17 @@ debian() {
 mkdir -p "$TOOLS"
 conda helm kubernetes-helm=4.1.3
 case $1 in
-  lint) command -v shellcheck >/dev/null || conda shellcheck shellcheck ;;
+  lint)
+    command -v shellcheck >/dev/null || conda shellcheck shellcheck
+    conda actionlint actionlint
+    ;;
   s3) conda weed seaweedfs=4.18 ;;
   cluster)
     debian
     conda kubelet kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3 coredns=1.8.4
     conda lua lua=5.4
+    # The image's Java. It stays off the path, so that everything is still built with the oldest Java that we support.
+    [ -d "$JDK" ] || MAMBA_ROOT_PREFIX=$TOOLS/mamba micromamba create -q -y -p "$TOOLS/jdk21" --override-channels \
+      -c conda-forge --no-deps openjdk=21
     ;;
 esac

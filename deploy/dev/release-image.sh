@@ -23,5 +23,5 @@ for folder in /usr/{bin,include,lib,lib64,libexec,sbin,share} /etc/alternatives 
 done
 images build -q --pull-never --isolation chroot "${mounts[@]}" -f "$ROOT/deploy/Containerfile" -t "$IMAGE:release" \
   --build-arg RUST_IMAGE=localhost/builder:dev --build-arg MAVEN_IMAGE=localhost/builder:dev \
-  --build-arg JRE_IMAGE=localhost/jre:dev "$ROOT"
+  --build-arg JRE_IMAGE=localhost/jre21:dev "$ROOT"
 import_image "$IMAGE:release"

@@ -13,10 +13,11 @@ fi
 
 # The cluster's network has no way out, so whatever needs one is fetched first.
 cargo test --locked --test cluster --no-run
-fetch_jars() { mvn --batch-mode --quiet -Dstyle.color=never -f "tests/$1" -P "$2" package; }
+fetch_jars() { mvn --batch-mode --quiet -Dstyle.color=never -f "tests/$1" -P "$2" "${@:3}" package; }
 fetch_jars storage hdfs
 fetch_jars stock hive
 if [[ "$*" == *include-ignored* ]]; then
+  fetch_jars stock hive -Dhive.version=4.2.0 -Dfolder=hive-4.2
   fetch_jars stock pig
   fetch_jars stock programs
   fetch_jars storage s3

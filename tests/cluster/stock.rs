@@ -77,17 +77,29 @@ fn dags_run(space: &Space) -> u64 {
 
 #[test]
 fn hive() {
+    check_hive(&jars("hive", "hive-exec-4.1.0.jar"), &std::env::var("PATH").unwrap());
+}
+
+#[test]
+#[ignore = "slow: part of `make compat`"]
+fn hive_4_2_on_java_21() {
+    check_hive(&jars("hive-4.2", "hive-exec-4.2.0.jar"), crate::machine::dev("echo $JDK/bin:$PATH").trim());
+}
+
+/// `path` decides which Java it runs on.
+fn check_hive(jars: &str, path: &str) {
     let space = Space::new();
     space.template(room_for_default_tasks());
     let expected = tables(&space);
-    let jars = jars("hive", "hive-exec-4.1.0.jar");
     let mut compile = Command::new("javac");
     run(compile
-        .args(["-proc:none", "-Xlint:all,-path,-classfile", "-Werror", "-cp", &jars, "-d"])
+        .env("PATH", path)
+        .args(["-proc:none", "-Xlint:all,-path,-classfile", "-Werror", "-cp", jars, "-d"])
         .arg(space.join("classes"))
         .arg(project("tests/java/hive/RunSql.java")));
     let mut hive = space.client_jvm(&format!("{}:/data/classes:{jars}", project("tests/stock/hive").display()));
     let rows = run(hive
+        .env("PATH", path)
         .args(["-Dwork=/data/.client", "-Ddata=file:///data/tables", "RunSql"])
         .arg(project("tests/stock/hive/queries.sql")));
     assert_eq!(Vec::from_iter(rows.lines()), expected);

@@ -23,4 +23,5 @@
   <property><name>hive.fetch.task.conversion</name><value>none</value></property>
   <property><name>hive.compute.query.using.stats</name><value>false</value></property>
   <property><name>hive.query.results.cache.enabled</name><value>false</value></property>
+  <property><name>hive.tez.java.opts</name><value>-XX:+UseG1GC -XX:+PrintGCTimeStamps</value></property>
 </configuration>

@@ -4,7 +4,7 @@ OPERATOR := cargo run --quiet --bin tez-operator --
 TOOLS := . deploy/dev/env.sh &&
 SHELL := bash
 
-.PHONY: test test-full compat soak bench lint unit build generate dev-up dev-down
+.PHONY: test test-full compat soak bench lint unit build dist generate dev-up dev-down
 .NOTPARALLEL:
 
 test: lint unit
@@ -33,6 +33,7 @@ lint:
 	$(MVN) -f runtime -Plint -DskipTests verify
 	$(MVN) -f runtime/client -Plint test-compile
 	$(TOOLS) shellcheck -x .ci/run deploy/*.sh deploy/*/*.sh benches/*.sh benches/*/*.sh deploy/dev/kubectl deploy/dev/run deploy/dev/client
+	$(TOOLS) actionlint .github/workflows/*.yaml
 	$(TOOLS) helm lint --strict charts/tez-operator && helm lint --strict --quiet charts/tez-operator --set monitoring.enabled=true
 	$(OPERATOR) crds target/crds
 	diff -r target/crds crds && diff -r -x '*.yml' crds charts/tez-operator/definitions || { echo "run 'make generate'"; exit 1; }
@@ -50,6 +51,12 @@ build:
 	$(MVN) -f runtime -DskipTests package
 	$(MVN) -f runtime/client -DskipTests package
 	$(MVN) -f examples/java package
+
+dist:
+	deploy/dev/install-tools.sh lint
+	rm -rf target/dist
+	deploy/dist.sh plugin
+	$(TOOLS) deploy/dist.sh index
 
 generate:
 	$(OPERATOR) crds crds

@@ -152,7 +152,8 @@ public final class Publication {
       for (Sink sink : sinks.values()) {
         sink.claim();
         if (!uploaded.contains(sink.field) && sink.fs.exists(sink.staged(sink.work))) {
-          requireOutput(sink.field, sink.folder, Contents.of(sink.fs, sink.staged(sink.work)).files().keySet(), records);
+          Contents written = Contents.of(sink.fs, sink.staged(sink.work));
+          requireOutput(sink.field, sink.folder, written.files().keySet(), records);
         }
       }
       for (Sink sink : sinks.values()) {

@@ -47,7 +47,8 @@ class DagRunnerTest {
     home = Files.createTempDirectory(Path.of("target").toAbsolutePath(), "master");
     MasterConfig config = MasterConfig.newBuilder().setLocal(true).setUser("tez").setAttempt(1)
         .setApplicationId("application_1_1").setPool(Pool.newBuilder().setMemoryMb(2048).setCores(1))
-        .setProgressIntervalMillis(100).putAllOwned(Map.of("tez.local.mode", "true", "tez.dag.recovery.enabled", "false",
+        .setProgressIntervalMillis(100)
+        .putAllOwned(Map.of("tez.local.mode", "true", "tez.dag.recovery.enabled", "false",
             "tez.local.mode.without.network", "true", "tez.am.tez-ui.webservice.enable", "false",
             "tez.staging-dir", home.resolve("staging").toUri().toString())).build();
     Configuration conf = new Settings(config, null).configuration();

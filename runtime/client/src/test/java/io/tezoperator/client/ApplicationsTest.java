@@ -1,7 +1,6 @@
 package io.tezoperator.client;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -24,7 +23,7 @@ import org.junit.jupiter.api.io.TempDir;
 class ApplicationsTest {
   private static final ApplicationId ID = ApplicationId.newInstance(1, 1);
   private static volatile boolean mixed;
-  private static volatile JsonNode lastRequest;
+  private static volatile int longestLease;
 
   /** Every application has failed. */
   public static final class Ended extends KubernetesYarn {
@@ -33,7 +32,7 @@ class ApplicationsTest {
       return new Gateway(conf) {
         @Override
         JsonNode call(ApplicationId id, String verb, JsonNode body) {
-          lastRequest = body;
+          longestLease = Math.max(longestLease, body.path("timeoutSecs").asInt());
           return JSON.createObjectNode().put("state", "FAILED").put("finalStatus", "FAILED").put("mixed", mixed);
         }
       };
@@ -55,7 +54,8 @@ class ApplicationsTest {
     FrameworkClient yarn = yarn();
     DAGClient dag = new DAGClientImpl(ID, "dag_1_0001_1", conf, yarn, UserGroupInformation.getCurrentUser());
     mixed = true;
-    assertTrue(assertThrows(TezException.class, () -> dag.getDAGStatus(null)).getMessage().contains("no longer be told"));
+    TezException lost = assertThrows(TezException.class, () -> dag.getDAGStatus(null));
+    assertTrue(lost.getMessage().contains("no longer be told"));
     assertEquals("FAILED", yarn.getApplicationReport(ID).getFinalApplicationStatus().name());
     mixed = false;
     assertEquals(DAGStatus.State.FAILED, dag.getDAGStatus(null).getState());
@@ -64,10 +64,10 @@ class ApplicationsTest {
   @Test
   void onlyAClientThatAttachesTakesALease(@TempDir java.nio.file.Path staging) throws Exception {
     yarn().getApplicationReport(ID);
-    assertFalse(lastRequest.has("timeoutSecs"));
+    assertEquals(0, longestLease);
     conf.set(TezConfiguration.TEZ_AM_STAGING_DIR, staging.toUri().toString());
     conf.setBoolean(TezConfiguration.TEZ_IGNORE_LIB_URIS, true);
     assertThrows(SessionNotRunning.class, () -> TezClient.create("c", conf, true).getClient(ID).waitTillReady());
-    assertEquals(60, lastRequest.path("timeoutSecs").asInt());
+    assertEquals(60, longestLease);
   }
 }

@@ -45,7 +45,7 @@ fn paths_in(tree: &str) -> Vec<String> {
             prefixes.push(path);
             continue;
         }
-        if !path.ends_with("::") {
+        if !path.is_empty() && !path.ends_with("::") {
             paths.push(path);
         }
         if piece.ends_with('}') {

@@ -29,7 +29,9 @@ fn lz4_and_zstandard_work_for_shuffle_sinks_and_input() {
             at.dag(&format!("read-{name}"), json!([reader]), json!([]), json!({"dependsOn": [{"name": name}]})),
         ]);
     }
-    assert_has(run(local_with(&at, &dags).args(["--conf-dir", "conf"])), &["tez.runtime.io.sort.mb (it is lowered"]);
+    let output = local_with(&at, &dags).args(["--conf-dir", "conf"]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_has(String::from_utf8_lossy(&output.stderr), &["tez.runtime.io.sort.mb (it is lowered"]);
     for name in ["lz4", "zst"] {
         assert!(names_in(at.join(name)).iter().any(|file| file.ends_with(name)));
         assert_eq!(json!(at.sums(&format!("read-{name}"), "R")), json!(expected));

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Usage: run.sh [yarn] [cluster] [shuffle] [scale]. Runs these parts, or all, and prints every figure that it has.
+# Usage: run.sh [yarn] [cluster] [shuffle] [scale] [finished]. Runs these parts, or all, and prints every figure that it has.
 # It stops and starts the dev cluster. docs/performance.md gives the method.
 set -euo pipefail
 # shellcheck source=deploy/dev/env.sh
 . "$(dirname "$0")/../deploy/dev/env.sh"
 cd "$ROOT"
 work=$ROOT/target/bench
-[ $# != 0 ] || { rm -rf "$work/samples"; set -- yarn cluster shuffle scale; }
+[ $# != 0 ] || { rm -rf "$work/samples"; set -- yarn cluster shuffle scale finished; }
 mkdir -p "$work/samples"
 export DEV_PROFILE=release
 bench=$(cargo bench --locked --bench operator --no-run --message-format=json | sed -nE 's|.*"executable":"([^"]*/operator-[^"]*)".*|\1|p')
@@ -20,6 +20,7 @@ javac -proc:none -Xlint:all,-path,-classfile -Werror -cp "$work/tez/*:$work/yarn
 java -cp "$work/classes" Text "$work/text"
 
 isolated() { unshare --net --uts "$@"; }
+has_no_finalizer() { [ -z "$("$HERE/kubectl" get "tezdag/$1" -o jsonpath='{.metadata.finalizers}')" ]; }
 
 for part; do
   case $part in
@@ -53,6 +54,15 @@ for part; do
         # shellcheck disable=SC2086 # Two arguments.
         "$HERE/run" "$bench" scale $size >>"$work/samples/scale" 2>"$work/scale.log"
       done
+      ;;
+    finished)
+      "$HERE/up.sh"
+      cp -r examples/input "$DATA/"
+      "$HERE/kubectl" apply -f examples/session.yaml -f examples/wordcount.yaml >/dev/null
+      "$HERE/kubectl" wait --for=jsonpath='{.status.phase}'=Succeeded tezdag/wordcount --timeout=5m >/dev/null
+      # The operator removes its finalizer a moment after it writes the result.
+      await 60 has_no_finalizer wordcount
+      "$HERE/kubectl" get tezdag/wordcount -o json | "$HERE/run" "$bench" finished 100000 >"$work/samples/finished" 2>"$work/finished.log"
       ;;
   esac
 done

@@ -29,7 +29,7 @@ struct Fake {
     listed: Notify,
 }
 
-/// Reads a finished TezDag as JSON from standard input.
+/// Reads a TezDag that has succeeded as JSON from standard input.
 pub async fn run(count: usize) -> Result<()> {
     let dag = serde_json::from_reader(std::io::stdin())?;
     let fake = Arc::new(Fake { dag, count, objects: Mutex::default(), listed: Notify::new() });
@@ -91,7 +91,10 @@ impl Fake {
         let mut items = Vec::new();
         for i in first..end {
             let mut dag = self.dag.clone();
-            dag["metadata"]["name"] = json!(format!("nightly-report-{i:08}"));
+            let name = format!("nightly-report-{i:08}");
+            let finished = json!({"name": name, "revision": 1, "phase": "Succeeded"});
+            dag["metadata"]["annotations"][tez_api::names::FINISHED_ANNOTATION] = json!(finished.to_string());
+            dag["metadata"]["name"] = json!(name);
             dag["metadata"]["uid"] = json!(format!("{i:036}"));
             items.push(dag);
         }

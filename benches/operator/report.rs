@@ -21,8 +21,9 @@ const ROWS: [(&str, &str); 9] = [
 type Samples = BTreeMap<String, Vec<f64>>;
 
 pub fn print(folder: &Path) -> Result<()> {
-    let [ours, stock, tuned, shuffle, scale] =
-        ["operator", "stock", "tuned", "shuffle", "scale"].map(|name| read(&folder.join(name)));
+    let [ours, stock, tuned, shuffle, mut scale, finished] =
+        ["operator", "stock", "tuned", "shuffle", "scale", "finished"].map(|name| read(&folder.join(name)));
+    scale.extend(finished);
     println!(
         "| Median (least to most) | Operator | Stock YARN | Tuned YARN | To stock | To tuned |\n|---|---|---|---|---|---|"
     );

@@ -121,3 +121,27 @@ fn sessions_and_drivers_work_where_all_traffic_is_denied_and_strangers_stay_out(
         assert!(reaches("s-worker-1", "s-master", 7070) && !reaches("t-master", "s-master", 7070));
     });
 }
+
+/// A service mesh's proxy refuses connections until it is ready, which can be after the worker has started.
+#[test]
+fn a_worker_keeps_trying_until_its_network_works() {
+    let space = Space::new();
+    space.apply(&[space.session(json!({"idleTimeout": "never"}))]);
+    space.kubectl(&["wait", "--for=condition=Ready", "tezsession/s", "--timeout=240s"]);
+    let nft = |command: &str| machine::in_network_of(&space.pod("s-master"), &format!("nft '{command}'")).unwrap();
+    let operators = Vec::from_iter(machine::operator_pods().iter().map(|pod| text(&pod["status"]["podIP"]).to_owned()));
+    nft(&format!(
+        "table ip late {{ chain i {{ type filter hook input priority 0; \
+         ip saddr != {{ {} }} tcp dport 7070 counter reject with tcp reset; }}; }}",
+        operators.join(", ")
+    ));
+    space.apply(&[space.one_task("d", json!({}), json!({}))]);
+    crate::support::wait("the worker has been refused a hundred times", || {
+        let table = nft("list table ip late");
+        table.split_whitespace().skip_while(|word| *word != "packets").nth(1).unwrap().parse::<u32>().unwrap() > 100
+    });
+    let worker = space.pod("s-worker-1")["metadata"]["uid"].take();
+    nft("delete table ip late");
+    space.succeeds("d");
+    assert_eq!(space.pod("s-worker-1")["metadata"]["uid"], worker);
+}

@@ -157,17 +157,22 @@ fn an_edit_or_a_suspension_waits_for_the_running_dag() {
 }
 
 #[test]
-fn a_master_that_cannot_start_says_why() {
+fn a_master_that_cannot_start_says_why_and_starts_once_its_site_file_is_mended() {
     let space = Space::new();
-    let site = "<configuration><property><name>tez.local.mode</name><value>true</value></property></configuration>";
+    let site_with = |authentication: &str| {
+        let file = crate::support::site(&json!({"hadoop.security.authentication": authentication}));
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "site"}, "data": {"core-site.xml": file}})
+    };
     space.apply(&[
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "site"}, "data": {"tez-site.xml": site}}),
+        site_with("kerberos"),
         space.session(json!({"siteConfigMap": {"name": "site"}})),
         space.one_task("d", json!({}), json!({})),
     ]);
-    assert_has(&space.ends("d", "Failed", "StartFailed")["message"], &["tez-site.xml sets tez.local.mode"]);
+    let message = &space.ends("d", "Failed", "StartFailed")["message"];
+    assert_has(message, &["core-site.xml sets hadoop.security.authentication"]);
     wait("the session is stalled", || condition(&space.get("tezsessions", "s")["status"], "Stalled") == "True");
-    space.edit("tezsession", "s", json!({"siteConfigMap": null}));
+    space.apply(&[site_with("simple"), space.one_task("again", json!({}), json!({"retries": 1}))]);
+    space.succeeds("again");
     space.kubectl(&["wait", "--for=condition=Ready", "tezsession/s", "--timeout=240s"]);
 }
 

@@ -26,9 +26,16 @@ import org.apache.tez.runtime.api.OutputCommitterContext;
 /** Leaves a sink's uploads pending when Tez commits, so that they appear only when the whole DAG is published. */
 public final class HeldCommitter extends MROutputCommitter {
   private static final String ATTEMPT = "_attempt";
+  private static final String MARKS = "tez-operator.sink.marks-success";
 
   public HeldCommitter(OutputCommitterContext context) {
     super(context);
+  }
+
+  /** A committer that is to write _SUCCESS deletes the old one as the DAG starts, so we write it in its place. */
+  static void takeOverMarker(Configuration settings) {
+    settings.setIfUnset(MARKS, settings.get(FileOutputCommitter.SUCCESSFUL_JOB_OUTPUT_DIR_MARKER, "true"));
+    settings.setBoolean(FileOutputCommitter.SUCCESSFUL_JOB_OUTPUT_DIR_MARKER, false);
   }
 
   /** Notes under which master the tasks have left their uploads, since a later one may be the one to publish. */
@@ -50,9 +57,7 @@ public final class HeldCommitter extends MROutputCommitter {
     }
     OutputDescriptor output = DagTypeConverters.convertOutputDescriptorFromDAGPlan(endpoint.getIODescriptor());
     Configuration settings = TezUtils.createConfFromUserPayload(output.getUserPayload());
-    boolean marks = settings.getBoolean(FileOutputCommitter.SUCCESSFUL_JOB_OUTPUT_DIR_MARKER, true);
     Path reports = new Path(sink.work, "_report");
-    settings.setBoolean(FileOutputCommitter.SUCCESSFUL_JOB_OUTPUT_DIR_MARKER, false);
     settings.set("fs.s3a.committer.summary.report.directory", reports.toString());
     output.setUserPayload(TezUtils.createUserPayloadFromConf(settings));
 
@@ -61,7 +66,7 @@ public final class HeldCommitter extends MROutputCommitter {
         0, new RootInputLeafOutput<>(endpoint.getName(), output, stock)));
     committer.initialize();
     committer.commitOutput();
-    if (marks) {
+    if (settings.getBoolean(MARKS, true)) {
       try (OutputStream marker = sink.fs.create(new Path(sink.staged(sink.work), Contents.SUCCESS))) {
         for (FileStatus report : Names.entries(sink.fs, reports)) {
           try (InputStream content = sink.fs.open(report.getPath())) {

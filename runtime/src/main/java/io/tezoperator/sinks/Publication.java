@@ -95,6 +95,7 @@ public final class Publication {
     }
     if (uploads) {
       uploaded.add(field);
+      HeldCommitter.takeOverMarker(settings);
       endpoint.getControllerDescriptorBuilder().setClassName(HeldCommitter.class.getName()).getTezUserPayloadBuilder()
           .setUserPayload(ByteString.copyFromUtf8(sink.work.toString()));
     } else {

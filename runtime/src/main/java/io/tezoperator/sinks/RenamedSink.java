@@ -56,17 +56,29 @@ final class RenamedSink extends Sink {
     if (isInstalled()) {
       return;
     }
-    if (exists(folder)) {
-      move(folder, old(work));
-      // Another writer may have published since the claim.
-      requireUnchanged(old(work));
-    }
     try {
+      if (exists(folder)) {
+        setOldRowsAside();
+      }
       move(staged(work), folder);
     } catch (IOException e) {
+      // A rename also fails if another writer has been quicker, and then that is the cause to name.
       requireUnchanged(folder);
       throw e;
     }
+  }
+
+  private void setOldRowsAside() throws IOException, Refusal {
+    try {
+      move(folder, old(work));
+    } catch (IOException e) {
+      if (!exists(folder)) {
+        throw changed("another DAG has replaced it");
+      }
+      throw e;
+    }
+    // Another writer may have published since the claim.
+    requireUnchanged(old(work));
   }
 
   @Override

@@ -67,6 +67,11 @@ spec:
                   owner:
                     description: The Kubernetes user that started it.
                     type: string
+                  tags:
+                    description: YARN's application tags, by which Hive and Oozie find their own applications.
+                    items:
+                      type: string
+                    type: array
                   timeout:
                     description: How long the client may be silent before it is taken for dead.
                     minLength: 2
@@ -107,7 +112,7 @@ spec:
                   type: string
                 type: array
               hadoopUser:
-                description: "The user that Hadoop file systems see. Default: `tez`."
+                description: "The user that Hadoop file systems see. Default: `tez`, or the first part of `kerberos.principal`."
                 type: string
               idleTimeout:
                 description: "How long the session stays up without a DAG, or `never`. The next DAG wakes it. Default: 5m."
@@ -117,6 +122,74 @@ spec:
               image:
                 description: "The image of master and workers, built on the operator's own. Default: the operator's."
                 type: string
+              kerberos:
+                description: >-
+                  Logs in for a secured HDFS. Masters, tasks and drivers get delegation tokens,
+                  and never the keytab.
+                properties:
+                  configMap:
+                    description: A ConfigMap with `krb5.conf`.
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  keytab:
+                    description: That principal's keytab.
+                    properties:
+                      key:
+                        description: The key within it.
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  principal:
+                    description: >-
+                      Such as `tez@EXAMPLE.COM`. DAGs and drivers act as it. For stock clients, it
+                      only renews their own tokens.
+                    type: string
+                  services:
+                    additionalProperties:
+                      properties:
+                        host:
+                          description: Its host name.
+                          type: string
+                        kind:
+                          description: What it is. It must speak Thrift's binary transport, without TLS.
+                          enum:
+                          - Metastore
+                          - HiveServer2
+                          type: string
+                        port:
+                          description: Its port.
+                          format: uint16
+                          maximum: 65535.0
+                          minimum: 0.0
+                          type: integer
+                        principal:
+                          description: Its own principal, such as `hive/_HOST@EXAMPLE.COM`.
+                          type: string
+                      required:
+                      - host
+                      - kind
+                      - port
+                      - principal
+                      type: object
+                    description: >-
+                      Hive's services, by the names under which a driver's `credentials` can ask for
+                      their tokens.
+                    type: object
+                required:
+                - configMap
+                - keytab
+                - principal
+                type: object
               logDirectory:
                 description: "Keeps every DAG's logs and Tez's history below this path or Hadoop URI. Default: logs go with their pods."
                 type: string
@@ -258,6 +331,9 @@ spec:
               workers:
                 description: The worker pods.
                 properties:
+                  encryptShuffle:
+                    description: "Sends shuffle data over TLS. Default: only with `kerberos`."
+                    type: boolean
                   idleTimeout:
                     description: "How long unused task JVMs and workers are kept, or `never`. Default: 1m."
                     minLength: 2

@@ -12,6 +12,7 @@
     <maven.compiler.release>17</maven.compiler.release>
     <tez.version>0.10.5</tez.version>
     <hadoop.version>3.4.1</hadoop.version>
+    <shuffle.library>libtez_shuffle.so</shuffle.library>
     <grpc.version>1.81.0</grpc.version>
     <protobuf.version>3.25.8</protobuf.version>
   </properties>
@@ -35,6 +36,11 @@
     <!-- Hadoop leaves its LZ4 library to its users, and has none for Zstandard. -->
     <dependency><groupId>at.yawk.lz4</groupId><artifactId>lz4-java</artifactId><version>1.10.1</version></dependency>
     <dependency><groupId>io.airlift</groupId><artifactId>aircompressor</artifactId><version>2.0.3</version></dependency>
+    <!-- Only the token keeper gets it, in target/lib/keeper, since Hive's jars bring versions of their own. -->
+    <dependency>
+      <groupId>org.apache.thrift</groupId><artifactId>libthrift</artifactId><version>0.16.0</version><scope>provided</scope>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
     <dependency><groupId>org.junit.jupiter</groupId><artifactId>junit-jupiter</artifactId><version>5.14.2</version><scope>test</scope></dependency>
   </dependencies>
 
@@ -66,7 +72,14 @@
         <version>3.14.0</version>
         <configuration><proc>none</proc></configuration>
       </plugin>
-      <plugin><artifactId>maven-surefire-plugin</artifactId><version>3.5.3</version></plugin>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <version>3.5.3</version>
+        <configuration>
+          <!-- `make build` leaves the shuffle library there. -->
+          <argLine>-Dtez-operator.shuffle-library=${project.basedir}/../target/debug/deps/${shuffle.library}</argLine>
+        </configuration>
+      </plugin>
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
         <version>3.4.2</version>
@@ -99,12 +112,26 @@
               <outputDirectory>${project.build.directory}/lib</outputDirectory>
             </configuration>
           </execution>
+          <execution>
+            <id>keeper</id>
+            <phase>package</phase>
+            <goals><goal>copy-dependencies</goal></goals>
+            <configuration>
+              <includeArtifactIds>libthrift</includeArtifactIds>
+              <outputDirectory>${project.build.directory}/lib/keeper</outputDirectory>
+            </configuration>
+          </execution>
         </executions>
       </plugin>
     </plugins>
   </build>
 
   <profiles>
+    <profile>
+      <id>mac</id>
+      <activation><os><family>mac</family></os></activation>
+      <properties><shuffle.library>libtez_shuffle.dylib</shuffle.library></properties>
+    </profile>
     <!-- Kept out of users' builds, where a newer JDK's new warnings must not be errors. -->
     <profile>
       <id>lint</id>

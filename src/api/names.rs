@@ -2,6 +2,8 @@
 //!
 //! Running pods and stored objects outlive an upgrade, so none of these may change.
 
+use std::net::IpAddr;
+
 use sha2::{Digest, Sha256};
 
 use super::Time;
@@ -33,6 +35,8 @@ pub const OPERATOR: &str = "operator";
 pub const MASTER_PORT: u16 = 7070;
 /// Tez's own port for stock clients.
 pub const CLIENT_PORT: u16 = 7071;
+/// Tez's own port for tasks.
+pub const TASK_PORT: u16 = 7072;
 
 /// The name of our container in every pod.
 pub const CONTAINER: &str = "tez";
@@ -66,6 +70,14 @@ pub fn client_secret(session: &str) -> String {
 /// The host name of the chart's Service.
 pub fn gateway_name(operator_namespace: &str) -> String {
     format!("tez-operator.{operator_namespace}.svc")
+}
+
+/// An address as Hadoop and Tez must be given it, since they join it to a port with a colon.
+pub fn hadoop_host(address: IpAddr) -> String {
+    match address {
+        IpAddr::V4(address) => address.to_string(),
+        IpAddr::V6(address) => format!("[{address}]"),
+    }
 }
 
 /// One master and its workers, which YARN would call an application.

@@ -62,6 +62,8 @@ pub enum Reason {
     InvalidSetting,
     /// The spec has a fault, and the message names the field. Correcting it is enough.
     InvalidSpec,
+    /// The keytab did not log in, or a file system or service gave no token. Retried.
+    KerberosFailed,
     /// A stock client has killed its application, or Tez has killed the DAG.
     Killed,
     /// The driver's JVM could not be started. Retried.
@@ -156,6 +158,8 @@ pub enum Reason {
     Template,
     /// Tez ended the DAG in ERROR, and the session gets a new master. Retried.
     TezError,
+    /// An idle stock client's session was ended, since its tokens were close to their maximum age.
+    TokensExpired,
     /// An event says this if `ttlAfterFinished` is set on a DAG that a GitOps tool would create again.
     TtlIgnored,
     /// `prepare` would delete an input, or a folder that is not the DAG's to delete. Not retried.

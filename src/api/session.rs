@@ -45,8 +45,10 @@ pub struct TezSessionSpec {
     pub image: Option<String>,
     /// The pods' service account. Its API token is not mounted.
     pub service_account_name: Option<String>,
-    /// The user that Hadoop file systems see. Default: `tez`.
+    /// The user that Hadoop file systems see. Default: `tez`, or the first part of `kerberos.principal`.
     pub hadoop_user: Option<String>,
+    /// Logs in for a secured HDFS. Masters, tasks and drivers get delegation tokens, and never the keytab.
+    pub kerberos: Option<Kerberos>,
     /// Environment variables of the master and of every task.
     pub env: Settings,
     /// The master pod.
@@ -86,8 +88,43 @@ pub struct Client {
     pub owner: String,
     /// How long the client may be silent before it is taken for dead.
     pub timeout: Span,
+    /// YARN's application tags, by which Hive and Oozie find their own applications.
+    #[serde(default)]
+    pub tags: Vec<String>,
     /// Ends the session at once.
     pub killed: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Kerberos {
+    /// Such as `tez@EXAMPLE.COM`. DAGs and drivers act as it. For stock clients, it only renews their own tokens.
+    pub principal: String,
+    /// That principal's keytab.
+    pub keytab: SecretKey,
+    /// A ConfigMap with `krb5.conf`.
+    pub config_map: Reference,
+    /// Hive's services, by the names under which a driver's `credentials` can ask for their tokens.
+    #[serde(default)]
+    pub services: BTreeMap<String, HiveService>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HiveService {
+    /// What it is. It must speak Thrift's binary transport, without TLS.
+    pub kind: HiveServiceKind,
+    /// Its host name.
+    pub host: String,
+    /// Its port.
+    pub port: u16,
+    /// Its own principal, such as `hive/_HOST@EXAMPLE.COM`.
+    pub principal: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum HiveServiceKind {
+    Metastore,
+    HiveServer2,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -122,6 +159,8 @@ pub struct Workers {
     pub idle_timeout: Option<Span>,
     /// The disk for shuffle data and tasks' files.
     pub scratch: Scratch,
+    /// Sends shuffle data over TLS. Default: only with `kerberos`.
+    pub encrypt_shuffle: Option<bool>,
     /// A pod template, merged over the operator's. Its container is named `tez`.
     pub pod_template: Option<Fragment>,
 }
@@ -220,6 +259,15 @@ impl TezSessionSpec {
 
     pub fn is_template(&self) -> bool {
         self.template == Some(true)
+    }
+
+    pub fn encrypts_shuffle(&self) -> bool {
+        self.workers.encrypt_shuffle.unwrap_or(self.kerberos.is_some())
+    }
+
+    pub fn user(&self) -> &str {
+        let of_principal = self.kerberos.as_ref().and_then(|kerberos| kerberos.principal.split(['/', '@']).next());
+        self.hadoop_user.as_deref().or(of_principal).unwrap_or("tez")
     }
 
     /// Whether the two differ only in fields that need no new master.

@@ -32,6 +32,9 @@ pub struct Driver {
     pub capture_output: Option<bool>,
     /// A Hadoop token file, which appears at `HADOOP_TOKEN_FILE_LOCATION`. Needs the right to read that Secret.
     pub tokens: Option<SecretKey>,
+    /// Names from its session's `kerberos.services`. It gets a token for each, beside those for file systems.
+    #[serde(default)]
+    pub credentials: Vec<String>,
     /// Its size. Three quarters of the memory are heap, and the pod adds 192Mi. Default: that of the session's master.
     pub resources: Option<Resources>,
 }

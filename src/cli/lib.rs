@@ -5,6 +5,7 @@
 //! `local` runs the same rules as the operator with child processes in place of pods.
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
+mod client_config;
 mod copy;
 mod describe;
 mod doctor;
@@ -124,7 +125,7 @@ pub enum Command {
     /// Let a suspended session run again
     Resume(Target),
     /// Write the site files with which Hive, Pig or any TezClient program finds the operator
-    ClientConfig(remote::ClientConfig),
+    ClientConfig(client_config::ClientConfig),
     /// Print a script that completes `kubectl-tez` in this shell
     Completion { shell: clap_complete::Shell },
 }

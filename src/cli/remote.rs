@@ -1,23 +1,19 @@
 //! The commands that read or change one object on a cluster.
 
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     Api, Client, Config, Resource, ResourceExt,
     api::{DynamicObject, ListParams, Patch, PatchParams},
     config::{KubeConfigOptions, Kubeconfig},
 };
 use serde_json::{Value, json};
-use tez_api::{
-    DagStatus, TezDag, TezSession,
-    names::{CANCEL_ANNOTATION, TRUST_CONFIG_MAP},
-};
-use tez_compile::{manifest::check_name, settings::Gateway};
+use tez_api::{DagStatus, TezDag, TezSession, names::CANCEL_ANNOTATION};
+use tez_compile::manifest::check_name;
 use tez_k8s::requests::{timely, untyped};
 
-use super::{describe, say, site_files};
+use super::{describe, say};
 
 /// As in kubectl.
 #[derive(clap::Args)]
@@ -36,27 +32,10 @@ pub struct Cluster {
 #[derive(clap::Args)]
 pub struct Target {
     /// A TezDag, a TezSession, or a stock client's application id, DAG id or query id
-    name: String,
+    pub name: String,
     /// Look for it in every namespace
     #[arg(long, short = 'A', conflicts_with = "namespace")]
     all_namespaces: bool,
-    #[command(flatten)]
-    cluster: Cluster,
-}
-
-#[derive(clap::Args)]
-pub struct ClientConfig {
-    /// The folder for tez-site.xml and yarn-site.xml, which must not be there yet
-    folder: PathBuf,
-    /// The TezSession whose image, volumes, settings and workers each application gets
-    #[arg(long)]
-    template: Option<String>,
-    /// Where clients leave files for their masters: a URI that both can reach [default: Tez's own]
-    #[arg(long, value_name = "URI")]
-    staging: Option<String>,
-    /// The namespace in which the operator is installed
-    #[arg(long, default_value = "tez-operator")]
-    operator_namespace: String,
     #[command(flatten)]
     cluster: Cluster,
 }
@@ -101,20 +80,12 @@ impl Target {
                 return Ok(Found::Dag(dag));
             }
         }
-        self.session(client, "TezDag, TezSession or running query").await.map(Found::Session)
+        self.session(client, "TezDag, TezSession or recent query").await.map(Found::Session)
     }
 
     async fn session(&self, client: &Client, sought: &str) -> Result<DynamicObject> {
         let (name, mut sessions) = (self.name.as_str(), list::<TezSession>(client, self.namespace(client), "").await?);
-        let names = [
-            "/status/applicationId",
-            "/spec/client/applicationId",
-            "/status/clientDag/query",
-            "/status/clientDag/dagId",
-        ];
-        sessions.retain(|it| {
-            it.name_any() == name || names.iter().any(|field| it.data.pointer(field).is_some_and(|value| value == name))
-        });
+        sessions.retain(|session| is_known_as(session, name));
         let place = self.namespace(client).map_or("any namespace".into(), |namespace| format!("namespace {namespace}"));
         self.only(sessions)?.with_context(|| format!("there is no {sought} `{name}` in {place}"))
     }
@@ -142,7 +113,9 @@ impl Target {
         match self.object().await? {
             (client, Found::Dag(dag)) => cancel_dag(&client, &dag).await?,
             (client, Found::Session(session)) => {
+                ensure!(finished_query(&session, &self.name).is_none(), "{} has already finished", self.name);
                 let id = &session.data["status"]["clientDag"]["dagId"];
+                ensure!(!self.name.starts_with("dag_") || *id == self.name, "{} is not running", self.name);
                 ensure!(id.is_string(), "no stock client's DAG is running on session {}", session.name_any());
                 patch::<TezSession>(&client, &session, json!({"metadata": {"annotations": {CANCEL_ANNOTATION: id}}}))
                     .await?;
@@ -164,6 +137,30 @@ impl Target {
         let (client, Found::Dag(dag)) = self.object().await? else { bail!("{} is not a TezDag", self.name) };
         Ok((client, dag))
     }
+}
+
+fn is_known_as(session: &DynamicObject, name: &str) -> bool {
+    let status = &session.data["status"];
+    let application = status["applicationId"].as_str().or(session.data["spec"]["client"]["applicationId"].as_str());
+    // A DAG's id is its application's, with another first word and a number.
+    let of_dag =
+        name.strip_prefix("dag_").and_then(|rest| rest.rsplit_once('_')).map(|(id, _)| format!("application_{id}"));
+    session.name_any() == name
+        || application == Some(of_dag.as_deref().unwrap_or(name))
+        || is_query(&status["clientDag"]["query"], name)
+        || finished_query(session, name).is_some()
+}
+
+/// Hive adds the user's name to its query id.
+pub fn is_query(query: &Value, name: &str) -> bool {
+    query.as_str().is_some_and(|query| query == name || query.split_once("_User:").is_some_and(|(id, _)| id == name))
+}
+
+/// Its entry among the recent DAGs, unless the query has gone on to another DAG.
+fn finished_query<'a>(session: &'a DynamicObject, name: &str) -> Option<&'a Value> {
+    let status = &session.data["status"];
+    let is_running = is_query(&status["clientDag"]["query"], name);
+    status["recentDags"].as_array()?.iter().find(|dag| !is_running && is_query(&dag["query"], name))
 }
 
 impl Format {
@@ -216,33 +213,4 @@ pub async fn cancel_dag(client: &Client, dag: &DynamicObject) -> Result<()> {
 pub async fn patch<K: Resource<DynamicType = ()>>(client: &Client, object: &DynamicObject, patch: Value) -> Result<()> {
     let api = untyped::<K>(client, &object.namespace().unwrap_or_default());
     Ok(timely(api.patch(&object.name_any(), &PatchParams::default(), &Patch::Merge(patch))).await.map(drop)?)
-}
-
-impl ClientConfig {
-    pub async fn write(&self) -> Result<()> {
-        let client = self.cluster.connect().await?;
-        let trust =
-            timely(Api::<ConfigMap>::namespaced(client.clone(), &self.operator_namespace).get_opt(TRUST_CONFIG_MAP))
-                .await?;
-        let authority = trust.and_then(|map| map.data?.remove("ca.crt"));
-        let authority = authority.with_context(|| {
-            format!("no operator runs in namespace {}; see --operator-namespace", self.operator_namespace)
-        })?;
-        let gateway = Gateway {
-            operator_namespace: &self.operator_namespace,
-            namespace: client.default_namespace(),
-            authority: &authority,
-        };
-        let files = site_files::render(&gateway, self.template.as_deref(), self.staging.as_deref());
-        let paths = files.each_ref().map(|(name, _)| self.folder.join(name));
-        if let Some(taken) = paths.iter().find(|path| path.exists()) {
-            bail!("{} exists; write to another folder and merge the two", taken.display());
-        }
-        fs::create_dir_all(&self.folder).with_context(|| format!("cannot create {}", self.folder.display()))?;
-        for (path, (_, content)) in paths.iter().zip(&files) {
-            fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))?;
-            say(format_args!("wrote {}", path.display()));
-        }
-        Ok(())
-    }
 }

@@ -1,13 +1,22 @@
 //! The site files with which a stock client finds the operator. Pure.
 
-use tez_compile::settings::{Gateway, Pairs};
+use tez_compile::settings::{Gateway, Pairs, RENEWER};
 
 /// Each file's name and content.
-pub fn render(gateway: &Gateway, template: Option<&str>, staging: Option<&str>) -> [(&'static str, String); 2] {
+pub fn render(
+    gateway: &Gateway,
+    template: Option<&str>,
+    staging: Option<&str>,
+    renewer: Option<&str>,
+) -> [(&'static str, String); 2] {
     let template = template.map(|name| ("tez.operator.template", name.to_owned()));
     let (mut yarn, mut tez) = (gateway.yarn_settings(), gateway.tez_settings());
     // Not every program reads yarn-site.xml into the settings that it gives Tez, so they are in both.
     yarn.extend(template.clone());
+    if let Some(principal) = renewer {
+        yarn.push((RENEWER, principal.to_owned()));
+        tez.push((RENEWER, principal.to_owned()));
+    }
     if staging.is_some_and(|folder| folder.starts_with("file:")) {
         let for_volumes = ("fs.file.impl", "io.tezoperator.volumes.VolumeFileSystem".to_owned());
         yarn.push(for_volumes.clone());
@@ -34,7 +43,7 @@ mod tests {
     #[test]
     fn a_users_text_stays_text() {
         let gateway = Gateway { operator_namespace: "o", namespace: "n", authority: "" };
-        let [_, (_, tez)] = render(&gateway, None, Some("/a&b</value>"));
+        let [_, (_, tez)] = render(&gateway, None, Some("/a&b</value>"), None);
         assert!(tez.contains("<value>/a&amp;b&lt;/value&gt;</value>") && !tez.contains("template"));
     }
 }

@@ -5,7 +5,7 @@ use tez_api::{Faults, Quantity, Settings, TezSessionSpec};
 use crate::{
     paths::{self, Base},
     pods,
-    settings::OWNED,
+    settings::{AUTHENTICATION, OWNED, SHUFFLE_TLS},
 };
 
 const LARGEST_MEMORY_MB: i32 = 1 << 20;
@@ -44,14 +44,20 @@ pub fn check_session(spec: &TezSessionSpec, field: &str, faults: &mut Faults) {
         .as_ref()
         .is_some_and(|user| user.is_empty() || user.contains(|c: char| c.is_whitespace() || "/@".contains(c)))
     {
-        faults.add(format!("{field}.hadoopUser"), "must be a short user name; Kerberos principals are not supported");
+        faults.add(format!("{field}.hadoopUser"), "must be a short user name; a principal goes in `kerberos`");
     }
     pods::check(spec, field, faults);
+    pods::check_kerberos(spec, field, faults);
 }
 
 pub fn check_not_owned<'a>(keys: impl Iterator<Item = &'a String>, field: &str, faults: &mut Faults) {
     for key in keys.filter(|key| OWNED.iter().any(|(owned, _)| *owned == key.trim())) {
-        faults.add(format!("{field}.{key}"), "the operator owns this setting");
+        let remedy = match key.trim() {
+            AUTHENTICATION => "; use the session's `kerberos`",
+            SHUFFLE_TLS => "; use the session's `workers.encryptShuffle`",
+            _ => "",
+        };
+        faults.add(format!("{field}.{key}"), format!("the operator owns this setting{remedy}"));
     }
 }
 

@@ -7,8 +7,9 @@ use std::{
 
 use prost::Message;
 use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, Error, ExtendedKeyUsagePurpose, IsCa, Issuer,
-    KeyPair, KeyUsagePurpose,
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, Error,
+    ExtendedKeyUsagePurpose::{self, ClientAuth, ServerAuth},
+    IsCa, Issuer, KeyPair, KeyUsagePurpose,
 };
 use tez_api::names::{Application, gateway_name};
 
@@ -43,15 +44,15 @@ impl Authority {
     }
 
     pub fn for_client(&self, name: &str) -> Result<Certificate, Error> {
-        self.sign(name, ExtendedKeyUsagePurpose::ClientAuth)
+        self.sign(name, &[ClientAuth])
     }
 
     pub fn for_master(&self, application: &Application) -> Result<Certificate, Error> {
-        self.sign(&application.master_name(), ExtendedKeyUsagePurpose::ServerAuth)
+        self.sign(&application.master_name(), &[ServerAuth])
     }
 
     pub fn for_gateway(&self, namespace: &str) -> Result<Certificate, Error> {
-        self.sign(&gateway_name(namespace), ExtendedKeyUsagePurpose::ServerAuth)
+        self.sign(&gateway_name(namespace), &[ServerAuth])
     }
 
     pub fn master_files(&self, application: &Application, config: &MasterConfig) -> Result<Files, Error> {
@@ -60,8 +61,9 @@ impl Authority {
         Ok(files)
     }
 
+    /// A worker calls its master, and serves shuffle data.
     pub fn worker_files(&self, application: &Application) -> Result<Files, Error> {
-        Ok(self.files("worker", self.for_client(&application.worker_name())?))
+        Ok(self.files("worker", self.sign(&application.worker_name(), &[ClientAuth, ServerAuth])?))
     }
 
     fn files(&self, role: &str, own: Certificate) -> Files {
@@ -72,11 +74,11 @@ impl Authority {
         ])
     }
 
-    fn sign(&self, name: &str, purpose: ExtendedKeyUsagePurpose) -> Result<Certificate, Error> {
+    fn sign(&self, name: &str, purposes: &[ExtendedKeyUsagePurpose]) -> Result<Certificate, Error> {
         let key = KeyPair::generate()?;
         let mut parameters = parameters(name, self.lifetime);
         parameters.subject_alt_names = vec![rcgen::SanType::DnsName(name.try_into()?)];
-        parameters.extended_key_usages = vec![purpose];
+        parameters.extended_key_usages = purposes.to_vec();
         Ok(Certificate { certificate: parameters.signed_by(&key, &self.issuer)?.pem(), key: key.serialize_pem() })
     }
 }

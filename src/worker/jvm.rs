@@ -137,7 +137,10 @@ async fn launch(context: &WorkerContext, start: &StartJvm) -> Result<(Child, one
     let (output, writer) = io::pipe()?;
     let mut command = Command::new("sh");
     command.args(["-c", &start.script]).current_dir(&folder);
-    command.env("PWD", &folder).env("LOCAL_DIRS", context.scratch.local()).env("NM_HOST", context.address.to_string());
+    command
+        .env("PWD", &folder)
+        .env("LOCAL_DIRS", context.scratch.local())
+        .env("NM_HOST", tez_api::names::hadoop_host(context.address));
     command.stdin(std::process::Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
     let output = pipe::Receiver::from_owned_fd(output.into())?;
     let (child, exit) = context.processes.spawn(start.jvm, &mut command)?;

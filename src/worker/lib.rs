@@ -1,7 +1,7 @@
 //! A worker's agent, which does for one pod what a NodeManager does for a YARN node.
 //!
 //! It attaches to its master by one stream. It starts and stops task JVMs as the master says, fetches their files, passes
-//! on their output, and serves their shuffle data in Tez's own protocol.
+//! on their output, carries their calls to the master, and serves their shuffle data in Tez's own protocol.
 //!
 //! The agent is its container's first process and ends when the stream does, so no task outlives its master. It adopts
 //! every process that a task leaves behind. When memory or disk runs out, it kills the one JVM at fault before the kernel
@@ -16,6 +16,7 @@ mod output;
 mod processes;
 mod scratch;
 pub mod shuffle;
+mod tunnel;
 
 use std::{
     collections::BTreeMap,
@@ -32,7 +33,7 @@ use jvm::{Handle, WorkerContext};
 use limits::Limits;
 use processes::Processes;
 use scratch::Scratch;
-use tez_api::names::{CREDENTIALS_FOLDER, MASTER_PORT, SCRATCH_FOLDER};
+use tez_api::names::{CREDENTIALS_FOLDER, MASTER_PORT, SCRATCH_FOLDER, hadoop_host};
 use tez_proto::{
     Certificate, Exited, Hello, PROTOCOL, WorkerCommand, WorkerEvent, worker_command::Command, worker_event::Event,
     workers_client::WorkersClient,
@@ -87,13 +88,17 @@ async fn serve(options: Options) -> Result<()> {
     let scratch = Scratch::create(Path::new(SCRATCH_FOLDER)).context(
         "cannot write to the scratch disk; a volume of a storage class may need an fsGroup in the podTemplate",
     )?;
-    let mut client = WorkersClient::new(connect(&options).await?).max_decoding_message_size(64 << 20);
+    let read = |name: &str| fs::read_to_string(Path::new(CREDENTIALS_FOLDER).join(name));
+    let authority = read("ca.crt")?;
+    let own = Certificate { certificate: read("worker.crt")?, key: read("worker.key")? };
+    tunnel::open(options.master, &options.master_name, &authority).await?;
+    let mut client = WorkersClient::new(connect(&options, &authority, &own).await?).max_decoding_message_size(64 << 20);
     let (events, outgoing) = mpsc::channel(64);
     let send = |event| events.send(WorkerEvent { event: Some(event) });
     send(Event::Hello(Hello {
         protocol: PROTOCOL,
         pod: options.pod,
-        address: options.address.to_string(),
+        address: hadoop_host(options.address),
         node: options.node,
     }))
     .await?;
@@ -102,7 +107,10 @@ async fn serve(options: Options) -> Result<()> {
     let Some(Command::Welcome(welcome)) = first.command else { bail!("the master did not begin with a welcome") };
 
     let listener = TcpListener::bind(SocketAddr::new(options.address, u16::try_from(welcome.shuffle_port)?))?;
-    let server = shuffle::Server::new(scratch.local(), welcome.shuffle_secret, &welcome.shuffle_service);
+    let mut server = shuffle::Server::new(scratch.local(), welcome.shuffle_secret, &welcome.shuffle_service);
+    if welcome.encrypts_shuffle {
+        server.tls = Some(tez_proto::tls::server(&own)?);
+    }
     std::thread::spawn(move || server.serve(&listener));
     let context = WorkerContext {
         cache: Cache::new(client, scratch.files()),
@@ -134,13 +142,10 @@ async fn serve(options: Options) -> Result<()> {
 }
 
 /// The master may still be starting, and a NetworkPolicy can take a moment to admit a new pod.
-async fn connect(options: &Options) -> Result<Channel> {
-    let read = |name: &str| fs::read_to_string(Path::new(CREDENTIALS_FOLDER).join(name));
-    let (authority, own) =
-        (read("ca.crt")?, Certificate { certificate: read("worker.crt")?, key: read("worker.key")? });
+async fn connect(options: &Options, authority: &str, own: &Certificate) -> Result<Channel> {
     let (address, started) = (SocketAddr::new(options.master, MASTER_PORT), Instant::now());
     loop {
-        match tez_proto::dial(address, &options.master_name, &authority, &own, PATIENCE).await {
+        match tez_proto::dial(address, &options.master_name, authority, own, PATIENCE).await {
             Err(_) if started.elapsed() < TIME_TO_START => {
                 tokio::time::sleep((started.elapsed() / 50).max(Duration::from_millis(30))).await
             }

@@ -46,6 +46,7 @@ pub fn driver(name: &str, revision: i64, spec: &TezDagSpec, base: &Base) -> Resu
         main_class: driver.main_class,
         args: driver.args.into_iter().map(String::from).collect(),
         java_opts: driver.java_opts,
+        credentials: driver.credentials,
         env: plain(&driver.env),
         capture_output: driver.capture_output == Some(true),
         ..Default::default()

@@ -53,6 +53,7 @@ impl Blueprint<'_> {
         let role = PodRole::Driver(self.launch.clone(), of.clone());
         let mut pod = self.pod(&role, name, &command, resources(&size, memory_mb.saturating_add(OVERHEAD_MB)), volumes);
         pod["metadata"]["ownerReferences"] = dag.owner_references("TezDag");
+        super::kerberos::add_keeper(&mut pod, spec, "driver.pb");
         overlay(pod, &spec.master.pod_template)
     }
 }

@@ -6,6 +6,7 @@
 mod check;
 mod dependents;
 mod driver;
+mod kerberos;
 mod network;
 mod role;
 mod size;
@@ -30,6 +31,7 @@ use crate::settings::{self, CLIENT_FOLDER, MASTER_CLASS, SECRETS_FOLDER, SITE_FO
 pub use check::check;
 pub use dependents::{disruption_budget, secret};
 pub use driver::termination_log_bytes;
+pub use kerberos::check_kerberos;
 pub use network::network_policy;
 pub use role::{DriverOf, Launch, PodRole, Pull, drivers_selector, session_selector};
 pub use size::{driver_size, size, sizes};
@@ -75,7 +77,8 @@ impl Blueprint<'_> {
             volumes.push(mounted("tez-client", CLIENT_FOLDER, of_client));
         }
         let role = PodRole::Master(self.launch.clone());
-        let pod = self.pod(&role, &master_name(&self.session.name), &command, resources, volumes);
+        let mut pod = self.pod(&role, &master_name(&self.session.name), &command, resources, volumes);
+        kerberos::add_keeper(&mut pod, spec, "master.pb");
         overlay(pod, &spec.master.pod_template)
     }
 
@@ -116,6 +119,7 @@ impl Blueprint<'_> {
         let secret = json!({"secret": {"secretName": format!("{name}-{:08x}", self.nonce)}});
         volumes.push(mounted(CREDENTIALS_VOLUME, CREDENTIALS_FOLDER, secret));
         volumes.push(mounted("tez-tmp", "/tmp", json!({"emptyDir": {}})));
+        volumes.extend(spec.kerberos.as_ref().map(kerberos::config_volume));
         let (mut volumes, mut mounts): (Vec<Value>, Vec<Value>) = volumes.into_iter().unzip();
         add_users_volumes(&spec.volumes, &mut volumes, &mut mounts);
         let about_pod = [("POD", "metadata.name"), ("ADDRESS", "status.podIP"), ("NODE", "spec.nodeName")];

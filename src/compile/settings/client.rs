@@ -1,10 +1,10 @@
 //! The settings with which a TezClient finds the operator.
 
 use tez_api::{
-    TezSessionSpec,
+    HiveServiceKind, TezSessionSpec,
     names::{Application, gateway_name},
 };
-use tez_proto::{DriverConfig, MasterConfig};
+use tez_proto::{DriverConfig, HiveService, MasterConfig};
 
 use super::{LOCAL_MODE, TOKENS_FOLDER, table};
 
@@ -26,6 +26,7 @@ impl Gateway<'_> {
             ("tez.operator.gateway", format!("https://{}", gateway_name(self.operator_namespace))),
             ("tez.operator.authority", authority),
             ("tez.operator.namespace", self.namespace.into()),
+            ("yarn.timeline-service.enabled", "false".into()),
             // A pod that has gone answers nothing, and Hadoop would try for a quarter of an hour.
             ("ipc.client.connect.timeout", "5000".into()),
             ("ipc.client.connect.max.retries.on.timeouts", "2".into()),
@@ -54,10 +55,10 @@ pub fn for_driver(
     gateway: Option<&Gateway>,
     has_tokens: bool,
 ) -> DriverConfig {
-    let session = match gateway {
+    let mut session = match gateway {
         Some(gateway) => MasterConfig {
             defaults: gateway.tez_settings().into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
-            owned: table(&[]),
+            owned: super::kerberos_settings(spec),
             ..super::for_cluster(spec, application, 1)
         },
         None => MasterConfig {
@@ -66,10 +67,24 @@ pub fn for_driver(
             ..super::for_local(spec, application, 1)
         },
     };
+    if let (Some(keeper), Some(kerberos)) = (&mut session.kerberos, &spec.kerberos) {
+        // The launcher refuses a name that is missing here.
+        keeper.services =
+            config.credentials.iter().filter_map(|name| kerberos.services.get(name)).map(hive_service).collect();
+    }
     DriverConfig {
         session: Some(session),
         token_file: if has_tokens { format!("{TOKENS_FOLDER}/tokens") } else { String::new() },
         client_class_path: gateway.map(|_| super::CLIENT_JARS.to_owned()).unwrap_or_default(),
         ..config
+    }
+}
+
+fn hive_service(service: &tez_api::HiveService) -> HiveService {
+    HiveService {
+        is_metastore: service.kind == HiveServiceKind::Metastore,
+        host: service.host.clone(),
+        port: service.port.into(),
+        principal: service.principal.clone(),
     }
 }

@@ -9,7 +9,7 @@ use tez_api::{
     names::{Application, MASTER_PORT, OPERATOR},
     plain,
 };
-use tez_proto::{ClientConfig, MasterConfig, Pool};
+use tez_proto::{ClientConfig, KerberosConfig, MasterConfig, Pool};
 
 use crate::paths::{self, Base};
 
@@ -22,6 +22,13 @@ pub const CLIENT_JARS: &str = "/opt/tez-operator/client/*";
 pub const TOKENS_FOLDER: &str = "/etc/tez-operator/tokens";
 pub const SITE_FOLDER: &str = "/etc/tez-operator/site";
 pub const SECRETS_FOLDER: &str = "/etc/tez-operator/secrets";
+pub const KEYTAB_FOLDER: &str = "/etc/tez-operator/keytab";
+pub const KEEPER_FOLDER: &str = "/etc/tez-operator/keeper";
+
+pub const AUTHENTICATION: &str = "hadoop.security.authentication";
+pub const SHUFFLE_TLS: &str = "tez.runtime.shuffle.ssl.enable";
+/// Hadoop and Tez name this principal as the renewer of every token, and ask for no token without it.
+pub const RENEWER: &str = "yarn.resourcemanager.principal";
 
 /// Without these, Tez would need YARN, lose data or let strangers in. No manifest may set them.
 pub(crate) const OWNED: [(&str, &str); 14] = [
@@ -36,8 +43,8 @@ pub(crate) const OWNED: [(&str, &str); 14] = [
     ("tez.am.task.am.port-range", "7072-7072"),
     ("tez.am.tez-ui.webservice.enable", "false"),
     ("tez.local.mode", "false"),
-    ("hadoop.security.authentication", "simple"),
-    ("tez.runtime.shuffle.ssl.enable", "false"),
+    (AUTHENTICATION, "simple"),
+    (SHUFFLE_TLS, "false"),
     // Tez's own idle timer would exit with a result undelivered.
     ("tez.session.am.dag.submit.timeout.secs", "-1"),
     ("tez.dag.recovery.enabled", "false"),
@@ -75,11 +82,30 @@ const LOCAL_MODE: [(&str, &str); 4] = [
 
 /// Options for a master's JVM, ahead of the user's own. Tasks inherit the `--add-opens`.
 pub fn master_jvm_options() -> Vec<String> {
-    let opened = ["java.lang", "java.io", "java.net", "java.nio", "java.util", "java.util.concurrent", "sun.nio.ch"];
+    // Hadoop, Pig and above all Hive's Kryo reach into these.
+    let opened = [
+        "java.io",
+        "java.lang",
+        "java.lang.invoke",
+        "java.lang.reflect",
+        "java.math",
+        "java.net",
+        "java.nio",
+        "java.text",
+        "java.time",
+        "java.util",
+        "java.util.concurrent",
+        "java.util.concurrent.atomic",
+        "java.util.concurrent.locks",
+        "java.util.regex",
+        "sun.nio.ch",
+        "sun.util.calendar",
+    ];
     let fixed =
         ["-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData", "-Dlog4j.configuration=tez-operator-log4j.properties"];
     let opens = opened.iter().map(|package| format!("--add-opens=java.base/{package}=ALL-UNNAMED"));
-    opens.chain(fixed.map(str::to_owned)).collect()
+    let sql = "--add-opens=java.sql/java.sql=ALL-UNNAMED".to_owned();
+    opens.chain([sql]).chain(fixed.map(str::to_owned)).collect()
 }
 
 /// For the JVM that prepares and starts a driver's own.
@@ -98,6 +124,8 @@ pub fn for_cluster(spec: &TezSessionSpec, application: &Application, attempt: i3
     defaults.insert("tez.am.container.idle.release-timeout-min.millis".into(), keep_millis.unwrap_or(-1).to_string());
     defaults.insert("tez.am.container.idle.release-timeout-max.millis".into(), keep_millis.unwrap_or(0).to_string());
     let mut owned = table(&OWNED);
+    owned.insert(SHUFFLE_TLS.into(), spec.encrypts_shuffle().to_string());
+    owned.extend(kerberos_settings(spec));
     let recovery = spec.recovery.as_ref().and_then(|recovery| base.resolve(&recovery.directory).ok());
     if recovery.is_some() {
         owned.insert("tez.dag.recovery.enabled".into(), "true".into());
@@ -118,7 +146,7 @@ pub fn for_cluster(spec: &TezSessionSpec, application: &Application, attempt: i3
         port: MASTER_PORT.into(),
         operator_name: OPERATOR.to_owned(),
         worker_name: application.worker_name(),
-        user: spec.hadoop_user.clone().unwrap_or("tez".into()),
+        user: spec.user().to_owned(),
         defaults,
         site_folder: spec.site_config_map.as_ref().map(|_| SITE_FOLDER.to_owned()).unwrap_or_default(),
         settings: plain(&spec.config),
@@ -153,7 +181,20 @@ pub fn for_cluster(spec: &TezSessionSpec, application: &Application, attempt: i3
             folder: CLIENT_FOLDER.into(),
             timeout_millis: client.timeout.length().map_or(0, |timeout| timeout.as_millis() as i64),
         }),
+        kerberos: spec.kerberos.as_ref().map(|kerberos| KerberosConfig {
+            principal: kerberos.principal.clone(),
+            socket: format!("{KEEPER_FOLDER}/socket"),
+            keytab: format!("{KEYTAB_FOLDER}/keytab"),
+            issues: spec.client.is_none(),
+            services: Vec::new(),
+        }),
     }
+}
+
+fn kerberos_settings(spec: &TezSessionSpec) -> BTreeMap<String, String> {
+    let Some(kerberos) = &spec.kerberos else { return BTreeMap::new() };
+    // A DAG's tokens reach its tasks through the master's own, which keeps them out of the recovery log.
+    table(&[(AUTHENTICATION, "kerberos"), (RENEWER, &kerberos.principal), ("tez.am.credentials-merge", "true")])
 }
 
 /// For a master on this machine, which runs up to `threads` tasks itself.
@@ -161,7 +202,10 @@ pub fn for_local(spec: &TezSessionSpec, application: &Application, threads: usiz
     let mut config = for_cluster(spec, application, 1);
     config.defaults.insert("tez.am.inline.task.execution.max-tasks".into(), threads.to_string());
     config.owned.extend(table(&LOCAL_MODE));
+    // The master turns Kerberos on by itself, if it finds the caller's ticket.
+    config.owned.extend(table(&[(SHUFFLE_TLS, "false"), (AUTHENTICATION, "simple")]));
     MasterConfig {
+        kerberos: config.kerberos.map(|kerberos| KerberosConfig { socket: String::new(), ..kerberos }),
         local: true,
         port: 0,
         site_folder: String::new(),

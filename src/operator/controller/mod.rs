@@ -71,12 +71,12 @@ pub struct Options {
     /// Fields for the sessions that do not set them, as JSON
     #[arg(long, default_value = "{}", value_parser = session_defaults)]
     session_defaults: TezSessionSpec,
-    /// Where to serve /healthz, /readyz and /metrics
-    #[arg(long, default_value = "0.0.0.0:8080")]
-    health: SocketAddr,
-    /// Where to serve stock clients
-    #[arg(long, default_value = "0.0.0.0:8443")]
-    gateway: SocketAddr,
+    /// Where to serve /healthz, /readyz and /metrics: the first of these that can be bound
+    #[arg(long, default_values = ["[::]:8080", "0.0.0.0:8080"])]
+    health: Vec<SocketAddr>,
+    /// Where to serve stock clients, likewise
+    #[arg(long, default_values = ["[::]:8443", "0.0.0.0:8443"])]
+    gateway: Vec<SocketAddr>,
     /// How long a certificate is valid. A master's is renewed after a tenth of that
     #[arg(long, default_value = "2160h", value_parser = lifetime)]
     certificate_lifetime: Duration,
@@ -126,7 +126,7 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
     let health = vital.spawn(serve_health(options.health, context.clone()));
     tokio::select! {
         served = health => served??,
-        served = gateway::serve(options.gateway, context.client.clone(), context.authority.clone()) => served?,
+        served = gateway::serve(&options.gateway, context.client.clone(), context.authority.clone()) => served?,
         () = lead(context.clone(), current_term) => {}
         () = stop => {}
     }
@@ -146,7 +146,7 @@ async fn lead(context: Arc<Context>, mut current_term: watch::Receiver<Option<u6
     }
 }
 
-async fn serve_health(address: SocketAddr, context: Arc<Context>) -> std::io::Result<()> {
+async fn serve_health(addresses: Vec<SocketAddr>, context: Arc<Context>) -> std::io::Result<()> {
     let ready = async |State(context): State<Arc<Context>>| {
         if context.election.is_in_touch() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }
     };
@@ -157,7 +157,7 @@ async fn serve_health(address: SocketAddr, context: Arc<Context>) -> std::io::Re
         .route("/healthz", get(async || StatusCode::OK))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics));
-    axum::serve(tokio::net::TcpListener::bind(address).await?, routes.with_state(context)).await
+    axum::serve(tokio::net::TcpListener::bind(&addresses[..]).await?, routes.with_state(context)).await
 }
 
 /// The one Secret that the operator reads. Of two replicas that start together, the first to create it wins.

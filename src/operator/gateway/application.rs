@@ -6,7 +6,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tez_api::{Client, Reason, Resources, SessionPhase, Span, TezSession, TezSessionSpec, names::CLIENT_PORT};
+use tez_api::{
+    Client, Reason, Resources, SessionPhase, Span, TezSession, TezSessionSpec,
+    names::{Application, CLIENT_PORT, hadoop_host},
+};
 use tez_compile::{check, manifest};
 use tez_proto::ClientToken;
 
@@ -23,6 +26,8 @@ pub struct Submission {
     cores: u32,
     idle_timeout_secs: i32,
     client_timeout_secs: u32,
+    #[serde(default)]
+    tags: Vec<String>,
     /// YARN's launch context and Tez's settings, in base64. They hold tokens and keys, so only a Secret gets them.
     pub launch: String,
     pub settings: String,
@@ -31,6 +36,7 @@ pub struct Submission {
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
+    id: String,
     session: String,
     queue: Option<String>,
     name: String,
@@ -38,6 +44,12 @@ pub struct Report {
     state: &'static str,
     final_status: &'static str,
     pub diagnostics: String,
+    tags: Vec<String>,
+    /// In milliseconds since 1970, or 0.
+    start_time: i64,
+    finish_time: i64,
+    /// That of the current DAG, from 0 to 1.
+    progress: f64,
     /// Set if the final status is not that of every DAG.
     mixed: bool,
     master: Option<Value>,
@@ -69,6 +81,7 @@ impl Submission {
             name: name[..name.floor_char_boundary(200)].to_owned(),
             owner: owner.to_owned(),
             timeout: span(self.client_timeout_secs.into())?,
+            tags: self.tags.clone(),
             killed: None,
         };
         let mut spec = TezSessionSpec {
@@ -112,38 +125,71 @@ impl Report {
         let tally = status.client_dags.unwrap_or_default();
         let (state, final_status) = match &status.reason {
             _ if !has_ended => ("ACCEPTED", "UNDEFINED"),
-            Some(Reason::Finished | Reason::IdleTimeout) if tally.failed + tally.killed == 0 => {
+            Some(Reason::Finished | Reason::IdleTimeout | Reason::TokensExpired)
+                if tally.failed + tally.killed == 0 =>
+            {
                 ("FINISHED", "SUCCEEDED")
             }
-            Some(Reason::Finished | Reason::IdleTimeout) => {
+            Some(Reason::Finished | Reason::IdleTimeout | Reason::TokensExpired) => {
                 ("FINISHED", if tally.failed > 0 { "FAILED" } else { "KILLED" })
             }
             Some(Reason::Killed | Reason::ClientLost) => ("KILLED", "KILLED"),
             _ => ("FAILED", "FAILED"),
         };
-        let last_failure = status.recent_dags.first().and_then(|dag| dag.message.clone());
+        let mut diagnostics = status.message.unwrap_or_default();
+        if has_ended && status.reason == Some(Reason::MasterLost) {
+            // Hive runs a query again if it finds YARN's words for a lost node, all on one line.
+            diagnostics = format!(
+                "AM Container for {id} exited with exitCode: -100, since {}",
+                diagnostics.replace(['\n', '\r'], " ")
+            );
+        } else if tally.succeeded + tally.failed + tally.killed == 1 && state == "FINISHED" {
+            // In a longer session, the last DAG may have been another user's.
+            diagnostics.extend(status.recent_dags.first().and_then(|dag| Some(format!(". {}", dag.message.as_ref()?))));
+        }
+        let vertices = status.client_dag.map(|dag| dag.vertices).unwrap_or_default();
+        let done: f64 = vertices.iter().map(|vertex| f64::from(vertex.succeeded)).sum();
+        let total: f64 = vertices.iter().map(|vertex| f64::from(vertex.total.unwrap_or(0))).sum();
         Some(Self {
+            id: id.to_owned(),
+            tags: client.map(|client| client.tags.clone()).unwrap_or_default(),
+            start_time: session.creation_timestamp().map_or(0, |time| time.0.as_millisecond()),
+            finish_time: status.end_time.map_or(0, |time| time.0.as_millisecond()),
+            progress: if has_ended { 1.0 } else { done / total.max(1.0) },
             session: session.name_any(),
             queue: status.queue,
             name: client.map_or_else(|| session.name_any(), |client| client.name.clone()),
             user: session.spec.hadoop_user.clone().unwrap_or_default(),
             state,
             final_status,
-            diagnostics: status.message.into_iter().chain(last_failure).collect::<Vec<_>>().join(". "),
+            diagnostics,
             mixed: has_ended && tally.succeeded > 0 && final_status != "SUCCEEDED",
             master: None,
             is_up: !has_ended && matches!(status.phase, Some(SessionPhase::Ready | SessionPhase::Running)),
         })
     }
 
+    /// For a list, which hands out no way to the master.
+    pub fn listed(session: &TezSession) -> Option<Self> {
+        let of_client = session.spec.client.as_ref().map(|client| &client.application_id);
+        let report =
+            Self::of(session, of_client.or(session.status.as_ref().and_then(|it| it.application_id.as_ref()))?)?;
+        Some(Self { state: if report.is_up { "RUNNING" } else { report.state }, ..report })
+    }
+
     pub fn has_master(&self) -> bool {
         self.is_up
     }
 
-    pub fn reach(&mut self, master: IpAddr, token: &ClientToken) {
+    pub fn reach(&mut self, master: IpAddr, application: &Application, token: &ClientToken) {
         let [identifier, password] = [&token.identifier, &token.password].map(|bytes| BASE64_STANDARD.encode(bytes));
-        self.master =
-            Some(json!({"host": master, "port": CLIENT_PORT, "identifier": identifier, "password": password}));
+        self.master = Some(json!({
+            "host": hadoop_host(master),
+            "port": CLIENT_PORT,
+            "identifier": identifier,
+            "password": password,
+            "certificate": token.tls.then(|| application.master_name()),
+        }));
         self.state = "RUNNING";
     }
 }
@@ -171,6 +217,21 @@ mod tests {
         assert_eq!(ended("MasterLost", [0, 0, 0]), ("FAILED", "FAILED", false));
         assert_eq!(ended("MasterLost", [1, 0, 0]), ("FAILED", "FAILED", true));
         assert_eq!(ended("ClientLost", [0, 0, 1]), ("KILLED", "KILLED", false));
+    }
+
+    #[test]
+    fn a_lost_master_reads_as_on_yarn_and_with_no_earlier_dags_error() {
+        let session = serde_json::from_value(json!({
+            "metadata": {"name": "s"},
+            "spec": {"client": {"applicationId": "application_1_1", "name": "n", "owner": "o", "timeout": "1m"}},
+            "status": {"endTime": "2026-01-01T00:00:00Z", "reason": "MasterLost", "message": "it\nended",
+                "clientDags": {"succeeded": 0, "failed": 1, "killed": 0, "last": 1},
+                "recentDags": [{"name": "old", "phase": "Failed", "finishTime": "2026-01-01T00:00:00Z", "message": "old"}]},
+        }));
+        assert_eq!(
+            Report::listed(&session.unwrap()).unwrap().diagnostics,
+            "AM Container for application_1_1 exited with exitCode: -100, since it ended"
+        );
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     future::{Ready, ready},
     io,
-    net::{IpAddr, SocketAddr},
+    net::IpAddr,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -16,13 +16,8 @@ use axum_server::{
     tls_rustls::{RustlsAcceptor, RustlsConfig},
 };
 use hyper_util::rt::TokioTimer;
-use tez_proto::identity::Authority;
-use tokio::net::TcpStream;
-use tokio_rustls::rustls::{
-    ServerConfig,
-    crypto::ring,
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-};
+use tez_proto::{identity::Authority, tls};
+use tokio::net::{TcpListener, TcpStream};
 use tower_layer::Layer;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -41,33 +36,22 @@ pub struct Peer {
 #[derive(Clone, Default)]
 struct Connections(Arc<Mutex<HashMap<IpAddr, usize>>>);
 
-pub async fn serve(address: SocketAddr, routes: Router, authority: &Authority, namespace: &str) -> Result<()> {
-    let tls = RustlsConfig::from_config(with_new_certificate(authority, namespace)?);
+pub async fn serve(listener: TcpListener, routes: Router, authority: &Authority, namespace: &str) -> Result<()> {
+    let config = RustlsConfig::from_config(tls::server(&authority.for_gateway(namespace)?)?);
     let acceptor =
-        RustlsAcceptor::new(tls.clone()).handshake_timeout(HANDSHAKE_TIMEOUT).acceptor(Connections::default());
-    let mut server = axum_server::bind(address).acceptor(acceptor).http1_only();
+        RustlsAcceptor::new(config.clone()).handshake_timeout(HANDSHAKE_TIMEOUT).acceptor(Connections::default());
+    let mut server = axum_server::from_tcp(listener.into_std()?)?.acceptor(acceptor).http1_only();
     server.http_builder().http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
     let renewals = async {
         loop {
             tokio::time::sleep(authority.lifetime / 10).await;
-            tls.reload_from_config(with_new_certificate(authority, namespace)?);
+            config.reload_from_config(tls::server(&authority.for_gateway(namespace)?)?);
         }
     };
     tokio::select! {
         served = server.serve(routes.into_make_service()) => Ok(served?),
         failed = renewals => failed,
     }
-}
-
-#[allow(deprecated)] // The Kubernetes and gRPC clients use ring too, which builds without CMake.
-fn with_new_certificate(authority: &Authority, namespace: &str) -> Result<Arc<ServerConfig>> {
-    let own = authority.for_gateway(namespace)?;
-    let chain = vec![CertificateDer::from_pem_slice(own.certificate.as_bytes())?];
-    let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_single_cert(chain, PrivateKeyDer::from_pem_slice(own.key.as_bytes())?)?;
-    Ok(Arc::new(config))
 }
 
 impl Connections {

@@ -58,11 +58,19 @@ struct Rejection(StatusCode, String);
 
 type Reply<T> = Result<Json<T>, Rejection>;
 
-/// A call about one application, from a caller whose token is good.
+/// A call from a caller whose token is good.
 struct Call {
     namespace: String,
+    /// The application that it is about, if any.
     id: String,
     caller: Caller,
+}
+
+#[derive(Deserialize)]
+struct Address {
+    namespace: String,
+    #[serde(default)]
+    id: String,
 }
 
 struct Body<T>(T);
@@ -75,7 +83,7 @@ struct Inquiry {
     timeout_secs: Option<u32>,
 }
 
-pub async fn serve(address: SocketAddr, client: Client, authority: Arc<Authority>) -> anyhow::Result<()> {
+pub async fn serve(addresses: &[SocketAddr], client: Client, authority: Arc<Authority>) -> anyhow::Result<()> {
     let gateway =
         Arc::new(Gateway { access: Access::new(client.clone()), throttle: Throttle::new(), client, authority });
     let calls = Router::new()
@@ -83,9 +91,17 @@ pub async fn serve(address: SocketAddr, client: Client, authority: Arc<Authority
         .route("/report", post(report))
         .route("/kill", post(kill))
         .route("/result", post(keep_result).layer(DefaultBodyLimit::max(RESULT_LIMIT)));
-    let routes = Router::new().nest("/v1/namespaces/{namespace}/applications/{id}", calls);
+    let routes = Router::new()
+        .route("/v1/namespaces/{namespace}/applications", post(list))
+        .nest("/v1/namespaces/{namespace}/applications/{id}", calls);
     let routes = routes.layer(DefaultBodyLimit::max(BODY_LIMIT)).with_state(gateway.clone());
-    listener::serve(address, routes, &gateway.authority, gateway.client.default_namespace()).await
+    listener::serve(
+        tokio::net::TcpListener::bind(addresses).await?,
+        routes,
+        &gateway.authority,
+        gateway.client.default_namespace(),
+    )
+    .await
 }
 
 async fn submit(
@@ -126,6 +142,10 @@ async fn submit(
 async fn report(State(gateway): State<Arc<Gateway>>, call: Call, Body(inquiry): Body<Inquiry>) -> Reply<Report> {
     let session = gateway.once_started(gateway.session(&call).await?).await;
     let mut report = Report::of(&session, &call.id).ok_or_else(|| not_found(&call.id))?;
+    if report.has_master() && session.spec.kerberos.is_some() && session.spec.client.is_none() {
+        // Code that runs there gets the tokens of the session's principal.
+        return Err(refusal("a client cannot attach to a session with `kerberos`; use it as a template"));
+    }
     if report.has_master() {
         let pods = Api::<Pod>::namespaced(gateway.client.clone(), &call.namespace);
         let master =
@@ -137,12 +157,35 @@ async fn report(State(gateway): State<Arc<Gateway>>, call: Call, Body(inquiry): 
                 timeout_millis: inquiry.timeout_secs.map(|seconds| i64::from(seconds) * 1000),
             };
             match master::admit(address, &application, &gateway.authority, request).await {
-                Ok(token) => report.reach(address, &token),
+                Ok(token) => report.reach(address, &application, &token),
                 Err(error) => report.diagnostics = format!("the master does not answer: {}", error.root_cause()),
             }
         }
     }
     Ok(Json(report))
+}
+
+/// A caller sees its own applications, or all if it may attach to all.
+async fn list(State(gateway): State<Arc<Gateway>>, call: Call) -> Reply<Vec<Report>> {
+    let sees_all = match gateway.access.require(&call.caller, &call.namespace, None).await {
+        Err(Rejection(StatusCode::FORBIDDEN, _)) => false,
+        allowed => allowed.map(|()| true)?,
+    };
+    let sessions = untyped::<TezSession>(&gateway.client, &call.namespace);
+    let (mut parameters, mut reports) = (ListParams::default().limit(500), Vec::new());
+    loop {
+        let page = timely(sessions.list(&parameters)).await?;
+        // A session that does not decode has no master.
+        for session in page.items.into_iter().filter_map(|object| object.try_parse::<TezSession>().ok()) {
+            if sees_all || session.spec.client.as_ref().is_some_and(|client| client.owner == call.caller.name) {
+                reports.extend(Report::listed(&session));
+            }
+        }
+        parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if parameters.continue_token.is_none() {
+            return Ok(Json(reports));
+        }
+    }
 }
 
 /// A session that was made from a manifest is not a client's to end.
@@ -237,9 +280,8 @@ impl FromRequestParts<Arc<Gateway>> for Call {
         gateway.throttle.admit(peer.address)?;
         let token = parts.headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.strip_prefix("Bearer "));
         let caller = gateway.access.identify(token.unwrap_or_default()).await?;
-        let Path((namespace, id)) = Path::<(String, String)>::from_request_parts(parts, gateway)
-            .await
-            .map_err(|error| refusal(error.body_text()))?;
+        let Path(Address { namespace, id }) =
+            Path::from_request_parts(parts, gateway).await.map_err(|error| refusal(error.body_text()))?;
         application::checked_name(&namespace)?;
         Ok(Self { namespace, id, caller })
     }

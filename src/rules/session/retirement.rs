@@ -42,6 +42,7 @@ pub fn stopped(reason: &Reason) -> Why {
         Reason::IdleTimeout => "no DAG came within the idle timeout",
         Reason::Finished => "its client is done with it",
         Reason::ClientLost => "its client has stopped answering",
+        Reason::TokensExpired => "its client's tokens are close to their maximum age, so it needs a new session",
         Reason::Suspended => "the session is suspended",
         Reason::Template => "the session is a template for stock clients",
         Reason::SpecChanged => "its spec or its queue has changed, which takes a new master",

@@ -1,21 +1,24 @@
 //! Serves tasks' output to Tez's fetchers, in Tez's own dialect and in MapReduce's.
 //!
-//! A request counts only if it is signed with the session's secret. What is sent is not encrypted.
+//! A request counts only if it is signed with the session's secret. With `encryptShuffle`, it must come over TLS.
 
+mod connection;
 mod output;
 mod request;
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Read, Write},
+    io::{self, BufRead, BufReader, Read},
     net::{TcpListener, TcpStream},
     path::PathBuf,
     sync::Arc,
     time::Duration,
 };
 
+use connection::{Connection, Encrypted};
 use output::Output;
 use request::Request;
+use tokio_rustls::rustls::{ServerConfig, ServerConnection};
 
 const MOST_CONNECTIONS: usize = 1024;
 /// Tez ends a URL after about 2,000 characters.
@@ -28,12 +31,13 @@ pub struct Server {
     folder: PathBuf,
     secret: Vec<u8>,
     tez_dialect: bool,
+    pub tls: Option<Arc<ServerConfig>>,
 }
 
 impl Server {
     /// Fetchers choose their dialect by the service's name, and so does this.
     pub fn new(folder: PathBuf, secret: Vec<u8>, service: &str) -> Self {
-        Self { folder, secret, tez_dialect: service.contains("tez") }
+        Self { folder, secret, tez_dialect: service.contains("tez"), tls: None }
     }
 
     /// Never returns. Each connection has a thread, since reading a file blocks.
@@ -48,7 +52,7 @@ impl Server {
             let server = server.clone();
             if Arc::strong_count(&server) <= MOST_CONNECTIONS {
                 _ = std::thread::Builder::new().spawn(move || {
-                    if let Err(error) = server.converse(&connection) {
+                    if let Err(error) = server.accept(connection) {
                         tracing::debug!(%error, "a shuffle connection broke");
                     }
                 });
@@ -56,23 +60,33 @@ impl Server {
         }
     }
 
-    fn converse(&self, mut connection: &TcpStream) -> io::Result<()> {
-        connection.set_read_timeout(Some(REQUEST_TIMEOUT))?;
-        connection.set_write_timeout(Some(SEND_TIMEOUT))?;
+    fn accept(&self, socket: TcpStream) -> io::Result<()> {
+        socket.set_read_timeout(Some(REQUEST_TIMEOUT))?;
+        socket.set_write_timeout(Some(SEND_TIMEOUT))?;
+        socket.set_nodelay(true)?;
+        match self.tls.clone() {
+            Some(tls) => self.converse(Encrypted::new(ServerConnection::new(tls).map_err(io::Error::other)?, socket)),
+            None => self.converse(socket),
+        }
+    }
+
+    fn converse(&self, connection: impl Connection) -> io::Result<()> {
         let mut reader = BufReader::new(connection);
         while let Some(head) = read_head(&mut reader)? {
-            match Request::parse(&head, connection.local_addr()?.port(), &self.secret) {
+            let connection = reader.get_mut();
+            match Request::parse(&head, connection.socket().local_addr()?.port(), &self.secret) {
                 Ok(request) => {
                     // Lets the headers share packets with the data, and then sends what is left at once.
-                    connection.set_nodelay(false)?;
+                    connection.socket().set_nodelay(false)?;
                     self.answer(&request, connection)?;
-                    connection.set_nodelay(true)?;
+                    connection.flush()?;
+                    connection.socket().set_nodelay(true)?;
                     if !request.keep_alive {
                         break;
                     }
                 }
                 Err(status) => {
-                    tracing::warn!(peer = %connection.peer_addr()?.ip(), status, "refused a shuffle request");
+                    tracing::warn!(peer = %connection.socket().peer_addr()?.ip(), status, "refused a shuffle request");
                     return write!(connection, "HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
                 }
             }
@@ -80,7 +94,7 @@ impl Server {
         Ok(())
     }
 
-    fn answer(&self, request: &Request, mut connection: &TcpStream) -> io::Result<()> {
+    fn answer(&self, request: &Request, connection: &mut impl Connection) -> io::Result<()> {
         let folder =
             if self.tez_dialect { self.folder.join(format!("dag_{}", request.dag)) } else { self.folder.clone() };
         let mut outputs = Vec::new();
@@ -113,11 +127,11 @@ impl Server {
             if !output.ranges.is_empty() {
                 let file = File::open(&output.file)?;
                 for range in output.ranges.iter() {
-                    send(&file, range.clone(), connection)?;
+                    connection.send(&file, range.clone())?;
                 }
             }
         }
-        tracing::info!(peer = %connection.peer_addr()?.ip(), outputs = outputs.len(), bytes, "shuffled");
+        tracing::info!(peer = %connection.socket().peer_addr()?.ip(), outputs = outputs.len(), bytes, "shuffled");
         Ok(())
     }
 }
@@ -133,19 +147,6 @@ fn read_head(reader: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     let (mut head, mut reader) = (Vec::new(), reader.take(LONGEST_HEAD));
     while reader.read_until(b'\n', &mut head)? > 0 && !head.ends_with(b"\r\n\r\n") {}
     Ok(Some(head).filter(|head| !head.is_empty()))
-}
-
-fn send(file: &File, range: std::ops::Range<i64>, connection: &TcpStream) -> io::Result<()> {
-    let mut offset = range.start;
-    while offset < range.end {
-        let rest = usize::try_from(range.end - offset).unwrap_or(usize::MAX);
-        match nix::sys::sendfile::sendfile64(connection, file, Some(&mut offset), rest) {
-            Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
-            Ok(_) | Err(nix::Error::EINTR) => {}
-            Err(error) => return Err(error.into()),
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]

@@ -80,7 +80,10 @@ public record ClientLaunch(ContainerLaunchContext context, ConfigurationProto se
           context.getLocalResources().get(TezConstants.TEZ_PB_BINARY_CONF_NAME).getResource().toPath().getParent();
       boolean isTezs = folder.getParent().getName().equals(".tez");
       if (isTezs && conf.getBoolean(TezConfiguration.TEZ_AM_STAGING_SCRATCH_DATA_AUTO_DELETE, true)) {
-        folder.getFileSystem(conf).delete(folder, true);
+        // A MapReduce job's own folder, which is named after the same id, holds Tez's.
+        org.apache.hadoop.fs.Path outer = folder.getParent().getParent();
+        boolean isJobs = outer.getName().equals(folder.getName().replace("application_", "job_"));
+        folder.getFileSystem(conf).delete(isJobs ? outer : folder, true);
       }
     } catch (IOException | URISyntaxException e) {
       LoggerFactory.getLogger(ClientLaunch.class).warn("Could not delete the client's staging folder", e);

@@ -2,12 +2,14 @@ package io.tezoperator.driver;
 
 import io.tezoperator.common.Refusal;
 import io.tezoperator.files.FileStore;
+import io.tezoperator.kerberos.CallersTicket;
 import io.tezoperator.logs.LogArchive;
 import io.tezoperator.proto.DriverConfig;
 import io.tezoperator.settings.JavaOptions;
 import io.tezoperator.settings.LeftOut;
 import io.tezoperator.storage.PathGuard;
 import io.tezoperator.submit.DriverFiles;
+import io.tezoperator.tokens.KerberosFailure;
 import java.io.File;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -31,7 +33,7 @@ public final class DriverMain {
   private static final long TIME_TO_EXIT_SECONDS = 5;
   private static final long DELIVERY_PAUSE_MILLIS = 2_000;
 
-  private final DriverConfig config;
+  private volatile DriverConfig config;
   private final Path scratch;
   private final Report report = new Report();
   private final Object starting = new Object();
@@ -53,6 +55,8 @@ public final class DriverMain {
       launcher.run(List.of(arguments).subList(2, arguments.length));
     } catch (Refusal e) {
       launcher.report.refuse(e.reason(), e.getMessage());
+    } catch (KerberosFailure e) {
+      launcher.report.fail("KerberosFailed", e.getMessage());
     } catch (IOException | InterruptedException | RuntimeException | Error e) {
       e.printStackTrace();
       launcher.report.fail("LaunchFailed", e.toString());
@@ -81,6 +85,7 @@ public final class DriverMain {
   }
 
   private void run(List<String> defaultOptions) throws Refusal, IOException, InterruptedException {
+    config = config.toBuilder().setSession(CallersTicket.use(config.getSession(), scratch)).build();
     settings = new DriverSettings(config, scratch);
     Configuration conf = settings.logIn();
     if (!config.getSession().getLogFolder().isEmpty()) {
@@ -93,6 +98,7 @@ public final class DriverMain {
     Path work = Files.createDirectories(scratch.resolve("work"));
     DriverFiles files = new DriverFiles(config, conf);
     List<String> jars = files.fetch(new FileStore(scratch.resolve("files")), work);
+    settings.writeTokens();
     ProcessBuilder builder = new ProcessBuilder(command(defaultOptions, jars)).directory(work.toFile());
     builder.environment().putAll(settings.environment());
     try {
@@ -126,7 +132,8 @@ public final class DriverMain {
     classPath.add(config.getClientClassPath());
     List<String> command = new ArrayList<>(List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString()));
     ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
-        .filter(option -> option.startsWith("--add-opens=") || option.startsWith("-Dlog4j.")).forEach(command::add);
+        .filter(option -> option.matches("(--add-opens=|-Dlog4j\\.|-Djava\\.security\\.krb5\\.).*"))
+        .forEach(command::add);
     command.addAll(List.of("-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData"));
     command.addAll(defaultOptions);
     command.addAll(settings.systemProperties());
@@ -172,6 +179,7 @@ public final class DriverMain {
     } catch (IOException | InterruptedException | RuntimeException e) {
       e.printStackTrace();
     }
+    CallersTicket.stop();
     Runtime.getRuntime().halt(report.hasFailed() ? 1 : 0);
   }
 

@@ -2,8 +2,12 @@ package io.tezoperator.driver;
 
 import io.tezoperator.common.Refusal;
 import io.tezoperator.proto.DriverConfig;
+import io.tezoperator.proto.KerberosConfig;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.settings.Settings;
+import io.tezoperator.tokens.FileSystems;
+import io.tezoperator.tokens.TokenLease;
+import io.tezoperator.tokens.Tokens;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
@@ -12,6 +16,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.tez.dag.api.TezConfiguration;
 
@@ -26,6 +31,7 @@ final class DriverSettings {
   private final Path scratch;
   private final String staging;
   private final Settings settings;
+  private TokenLease lease;
 
   DriverSettings(DriverConfig config, Path scratch) throws IOException, Refusal {
     this.config = config;
@@ -40,6 +46,12 @@ final class DriverSettings {
     if (shared.contains("://")) {
       session.putDefaults("fs.defaultFS", shared.substring(0, shared.indexOf('/', shared.indexOf("://") + 3) + 1));
     }
+    if (!session.getKerberos().getSocket().isEmpty()) {
+      // A TezClient would ask for tokens of its own, which takes a login. And its sessions must not cancel these.
+      session.putOwned(TezConfiguration.TEZ_CREDENTIALS_PATH, tokenFile())
+          .putOwned(TezConfiguration.TEZ_CANCEL_DELEGATION_TOKENS_ON_COMPLETION, "false")
+          .putOwned("mapreduce.job.complete.cancel.delegation.tokens", "false");
+    }
     settings = new Settings(session.build(), null);
   }
 
@@ -51,7 +63,30 @@ final class DriverSettings {
     } catch (IOException e) {
       throw new Refusal("InvalidSetting", "driver.tokens: this is not a Hadoop token file");
     }
+    KerberosConfig kerberos = config.getSession().getKerberos();
+    if (kerberos.getServicesCount() < config.getCredentialsCount()) {
+      throw new Refusal("InvalidSetting", "driver.credentials: the session's kerberos.services lacks one of "
+          + config.getCredentialsList());
+    }
+    lease = new TokenLease(kerberos, UserGroupInformation.getLoginUser(), true, trouble -> {});
+    lease.check();
+    FileSystems.coverDefaults(config.getSession().getWorkingDirectory(), conf);
     return conf;
+  }
+
+  /** Call this once every file system that the driver names has been used. */
+  void writeTokens() throws IOException {
+    if (lease.isOn()) {
+      FileSystems.of(new org.apache.hadoop.fs.Path(staging), settings.configuration());
+      lease.coverServices();
+      Credentials all = UserGroupInformation.getLoginUser().getCredentials();
+      Files.write(Path.of(tokenFile()), Tokens.encode(all).toByteArray());
+    }
+  }
+
+  private String tokenFile() {
+    boolean hasKeeper = !config.getSession().getKerberos().getSocket().isEmpty();
+    return hasKeeper ? scratch.resolve("tokens").toString() : config.getTokenFile();
   }
 
   /** Returns their folder. */
@@ -86,8 +121,8 @@ final class DriverSettings {
   Map<String, String> environment() {
     Map<String, String> environment = new HashMap<>(Map.of("HADOOP_USER_NAME", config.getSession().getUser(),
         "HADOOP_CONF_DIR", scratch.resolve("conf").toString(), "PWD", scratch.resolve("work").toString()));
-    if (!config.getTokenFile().isEmpty()) {
-      environment.put(UserGroupInformation.HADOOP_TOKEN_FILE_LOCATION, config.getTokenFile());
+    if (!tokenFile().isEmpty()) {
+      environment.put(UserGroupInformation.HADOOP_TOKEN_FILE_LOCATION, tokenFile());
     }
     environment.putAll(config.getEnvMap());
     return environment;

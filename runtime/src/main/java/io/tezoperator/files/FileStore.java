@@ -4,6 +4,8 @@ import io.tezoperator.common.Refusal;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.StartJvm;
 import io.tezoperator.proto.TaskFile;
+import io.tezoperator.tokens.FileSystems;
+import io.tezoperator.tokens.KerberosFailure;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -12,6 +14,7 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.security.DigestInputStream;
 import java.security.MessageDigest;
+import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
@@ -22,6 +25,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 import org.apache.commons.codec.digest.DigestUtils;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileStatus;
 
 /** The master's copies of the files that tasks need, by digest. Workers fetch them from here. */
 public final class FileStore {
@@ -84,6 +88,9 @@ public final class FileStore {
 
   /** Unless it is kept, reads the source again: neither its size nor its time proves that it is unchanged. */
   public List<TaskFile> download(FileRef ref, Configuration conf) throws Refusal, IOException {
+    if (ref.getName().endsWith("/*")) {
+      return downloadEach(new org.apache.hadoop.fs.Path(ref.getPath()), conf);
+    }
     if (ref.getName().contains("/") || List.of("", ".", "..", "tmp").contains(ref.getName())) {
       throw new Refusal("InvalidPlan", "files: '" + ref.getName() + "' cannot be the name of a task's file");
     }
@@ -91,12 +98,25 @@ public final class FileStore {
       return readList(listOf(ref));
     }
     org.apache.hadoop.fs.Path source = new org.apache.hadoop.fs.Path(ref.getPath());
-    try (InputStream content = source.getFileSystem(conf).open(source)) {
+    try (InputStream content = FileSystems.of(source, conf).open(source)) {
       TaskFile file = add(ref.getName(), content);
       return ref.getArchive() ? Archives.unpack(this, file, source.getName().toLowerCase(Locale.ROOT)) : List.of(file);
+    } catch (KerberosFailure e) {
+      throw e;
     } catch (IOException e) {
       throw new Refusal("FileNotReadable", "files: cannot read " + ref.getPath() + ": " + e.getMessage());
     }
+  }
+
+  /** Such a name has YARN link all files of a folder, which is how a MapReduce job brings its `-libjars`. */
+  private List<TaskFile> downloadEach(org.apache.hadoop.fs.Path folder, Configuration conf)
+      throws Refusal, IOException {
+    List<TaskFile> files = new ArrayList<>();
+    for (FileStatus file : FileSystems.of(folder, conf).listStatus(folder)) {
+      FileRef.Builder ref = FileRef.newBuilder().setName(file.getPath().getName()).setPath(file.getPath().toString());
+      files.addAll(download(ref.build(), conf));
+    }
+    return files;
   }
 
   public String register(FileSet set) {

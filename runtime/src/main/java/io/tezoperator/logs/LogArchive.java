@@ -1,6 +1,7 @@
 package io.tezoperator.logs;
 
 import io.tezoperator.common.Secrets;
+import io.tezoperator.tokens.FileSystems;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -130,7 +131,7 @@ public final class LogArchive {
 
     private void send(String name, java.nio.file.Path text) throws IOException {
       if (!files.containsKey(name)) {
-        FileSystem fs = folder.getFileSystem(conf);
+        FileSystem fs = FileSystems.of(folder, conf);
         // A file with checksums cannot be read until it is closed.
         fs = fs instanceof ChecksumFileSystem checked ? checked.getRawFileSystem() : fs;
         files.put(name, fs.create(new Path(folder, name)));

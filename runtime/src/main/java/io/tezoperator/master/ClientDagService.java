@@ -11,6 +11,7 @@ import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.Outcome;
 import io.tezoperator.proto.Run;
 import io.tezoperator.proto.SubmitRequest;
+import io.tezoperator.tokens.TokenLease;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -35,9 +36,12 @@ import org.apache.tez.dag.api.TezException;
 import org.apache.tez.dag.api.records.DAGProtos.DAGPlan;
 import org.apache.tez.dag.app.dag.DAG;
 import org.apache.tez.dag.app.dag.DAGState;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Takes stock clients' DAGs through the same ledger and runner as the operator's, and ends those of dead clients. */
 final class ClientDagService {
+  private static final Logger LOG = LoggerFactory.getLogger(ClientDagService.class);
   /** Older DAGs keep their outcome, but lose counters and vertices. */
   private static final int FULL_RESULTS = 100;
   /** As on YARN, time for the client of a single DAG to ask how it ended. */
@@ -55,6 +59,7 @@ final class ClientDagService {
   private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor();
   private volatile Job latest;
   private final boolean singleDag;
+  private final TokenLease tokens;
 
   /** One client's DAG. */
   final class Job implements DagRunner.Listener {
@@ -71,6 +76,7 @@ final class ClientDagService {
 
     @Override
     public void started(DAG dag) {
+      LOG.info("A client's DAG has the id {}", dag.getID());
       jobs.put(dag.getID().toString(), this);
       dagId.complete(dag.getID().toString());
     }
@@ -99,7 +105,8 @@ final class ClientDagService {
   }
 
   ClientDagService(MasterConfig config, Ledger ledger, DagRunner runner, ApplicationAttemptId attempt, byte[] key,
-      boolean singleDag) {
+      boolean singleDag, TokenLease tokens) {
+    this.tokens = tokens;
     this.singleDag = singleDag;
     this.config = config;
     this.ledger = ledger;
@@ -115,6 +122,9 @@ final class ClientDagService {
       leases.grant("", config.getClient().getTimeoutMillis());
     }
     timer.scheduleWithFixedDelay(this::endWorkOfTheDead, 1, 1, TimeUnit.SECONDS);
+    if (tokens.isOn()) {
+      timer.scheduleWithFixedDelay(this::endBeforeTokensDo, 1, 1, TimeUnit.SECONDS);
+    }
     if (singleDag) {
       DAGPlan plan = DAGPlan.parseFrom(Files.readAllBytes(Path.of(TezConstants.TEZ_PB_PLAN_BINARY_NAME)));
       begin("", plan, Map.of()).ended
@@ -129,7 +139,7 @@ final class ClientDagService {
     }
     ClientToAMTokenIdentifier identifier = new ClientToAMTokenIdentifier(attempt, request.getClient());
     return ClientToken.newBuilder().setIdentifier(ByteString.copyFrom(identifier.getBytes()))
-        .setPassword(ByteString.copyFrom(secrets.createPassword(identifier))).build();
+        .setPassword(ByteString.copyFrom(secrets.createPassword(identifier))).setTls(true).build();
   }
 
   TezAppMasterStatus status() {
@@ -167,6 +177,8 @@ final class ClientDagService {
     if (config.hasDagDeadlineMillis()) {
       request.setDeadlineMillis(config.getDagDeadlineMillis());
     }
+    // `kubectl tez logs` finds a DAG's lines by this one and the one with its id.
+    LOG.info("A client submits a DAG for the query {}", request.getClient().getQuery().replaceAll("\\s", " "));
     Job job = new Job(request.getKey(), client);
     if (runner.submit(request.build(), job) != Ledger.Admission.ACCEPTED) {
       throw status() == TezAppMasterStatus.SHUTDOWN
@@ -185,6 +197,13 @@ final class ClientDagService {
   /** On a session made from a manifest, a client ends only its own DAG. */
   void stop(String client) {
     end(latest != null && latest.client.equals(client), "Finished", "its client stopped the session");
+  }
+
+  /** A TezClient sends its session's first tokens with every DAG. Hive opens a new session when it finds none. */
+  private void endBeforeTokensDo() {
+    if (tokens.isNearMaxAge()) {
+      ledger.stopIfIdle("TokensExpired");
+    }
   }
 
   private void endWorkOfTheDead() {

@@ -5,6 +5,7 @@ import io.tezoperator.common.Refusal;
 import io.tezoperator.common.Secrets;
 import io.tezoperator.files.FileStore;
 import io.tezoperator.logs.LogArchive;
+import io.tezoperator.proto.KerberosConfig;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.Outcome;
 import io.tezoperator.proto.Run;
@@ -13,6 +14,8 @@ import io.tezoperator.seam.WorkerPool;
 import io.tezoperator.sinks.Publication;
 import io.tezoperator.submit.MasterClassPath;
 import io.tezoperator.submit.Submission;
+import io.tezoperator.tokens.KerberosFailure;
+import io.tezoperator.tokens.TokenLease;
 import java.io.IOException;
 import java.security.PrivilegedAction;
 import java.util.Optional;
@@ -28,6 +31,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.StringUtils;
 import org.apache.tez.common.TezClassLoader;
@@ -139,7 +143,13 @@ final class DagRunner {
     UserGroupInformation user = UserGroupInformation.createRemoteUser(parts.config().getUser());
     user.addCredentials(parts.tez().credentials);
     parts.trouble().set("");
-    String thenStop = user.doAs((PrivilegedAction<String>) () -> run(request, run));
+    // A client may bring the same tokens for its next DAG, so only those that the keeper has issued are cancelled.
+    KerberosConfig kerberos = parts.config().getKerberos();
+    boolean cancels = kerberos.getIssues() && Main.cancelsTokens(parts.conf());
+    String thenStop;
+    try (TokenLease lease = new TokenLease(kerberos, user, cancels, parts.trouble()::set)) {
+      thenStop = user.doAs((PrivilegedAction<String>) () -> run(request, run, lease));
+    }
     LOG.info("Run {} ended: {}", request.getKey(), run.getOutcome());
     if (!run.getLogFolder().isEmpty()) {
       parts.archive().close().ifPresent(shortfall -> {
@@ -161,7 +171,7 @@ final class DagRunner {
   }
 
   /** Fills in the result, and returns why this master must stop, or null. */
-  private String run(SubmitRequest request, Run.Builder run) {
+  private String run(SubmitRequest request, Run.Builder run, TokenLease lease) {
     if (!request.getResume() && !parts.tez().isLaunched()) {
       run.setOutcome(Outcome.OUTCOME_NEEDS_NEW_MASTER);
       return "NothingToRecover";
@@ -169,7 +179,7 @@ final class DagRunner {
     Submission submission = new Submission(request, parts.config(), parts.conf(), parts.store());
     DAGPlan plan;
     try {
-      plan = submission.check();
+      plan = submission.check(lease);
       if (!submission.load(parts.classPath())) {
         run.setOutcome(Outcome.OUTCOME_NEEDS_NEW_MASTER);
         // A client cannot follow its session to a new master.
@@ -177,6 +187,9 @@ final class DagRunner {
       }
     } catch (Refusal e) {
       run.setOutcome(Outcome.OUTCOME_REFUSED).setReason(e.reason()).setDiagnostics(e.getMessage());
+      return null;
+    } catch (KerberosFailure e) {
+      run.setOutcome(Outcome.OUTCOME_FAILED).setReason("KerberosFailed").setDiagnostics(e.getMessage());
       return null;
     } catch (IOException | TezException | RuntimeException | Error e) {
       LOG.warn("Could not check run {}", request.getKey(), e);
@@ -188,9 +201,13 @@ final class DagRunner {
       return null;
     }
     publication = submission.publication();
+    // Tez gives each DAG its master's tokens. In the plan, they would reach the recovery log.
+    Credentials lent = request.hasClient() ? new Credentials() : lease.tokens();
+    parts.tez().lend(lent);
     try {
       return prepareAndRun(request, submission, plan, run);
     } finally {
+      parts.tez().lend(new Credentials());
       publication.release();
       // Only a local run's tasks, which are threads, can outlast their DAG.
       publication = parts.config().getLocal() ? publication : null;

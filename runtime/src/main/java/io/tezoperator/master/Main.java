@@ -6,6 +6,7 @@ import io.tezoperator.clients.ClientLaunch;
 import io.tezoperator.common.Refusal;
 import io.tezoperator.common.Secrets;
 import io.tezoperator.files.FileStore;
+import io.tezoperator.kerberos.CallersTicket;
 import io.tezoperator.launch.TaskScripts;
 import io.tezoperator.logs.LogArchive;
 import io.tezoperator.proto.MasterConfig;
@@ -20,11 +21,14 @@ import io.tezoperator.seam.WorkerLosses;
 import io.tezoperator.seam.WorkerPool;
 import io.tezoperator.seam.WorkerService;
 import io.tezoperator.settings.Settings;
+import io.tezoperator.shuffle.MemoryShares;
 import io.tezoperator.storage.PathGuard;
 import io.tezoperator.submit.MasterClassPath;
 import io.tezoperator.submit.Submission;
 import io.tezoperator.submit.TaskDefaults;
 import io.tezoperator.task.SortBlocks;
+import io.tezoperator.tokens.KerberosFailure;
+import io.tezoperator.tokens.TokenLease;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -49,6 +53,7 @@ import org.apache.tez.dag.api.TezConstants;
 import org.apache.tez.dag.api.TezException;
 import org.apache.tez.dag.api.records.DAGProtos.PlanLocalResourcesProto;
 import org.apache.tez.dag.api.records.DAGProtos.PlanTaskConfiguration;
+import org.apache.tez.runtime.library.api.TezRuntimeConfiguration;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -85,8 +90,8 @@ public final class Main {
   public static void main(String[] arguments) throws IOException {
     MasterConfig config = readConfig(arguments);
     try {
-      exit(config, 0, "Stopped: " + new Main(config, arguments).serve());
-    } catch (Refusal e) {
+      exit(config, 0, "Stopped: " + new Main(CallersTicket.use(config, Path.of(arguments[1])), arguments).serve());
+    } catch (Refusal | KerberosFailure e) {
       exit(config, 1, e.getMessage());
     } catch (Exception | Error e) {
       LOG.error("The master failed", e);
@@ -107,6 +112,10 @@ public final class Main {
     return tokens;
   }
 
+  static boolean cancelsTokens(Configuration conf) {
+    return conf.getBoolean(TezConfiguration.TEZ_CANCEL_DELEGATION_TOKENS_ON_COMPLETION, true);
+  }
+
   /** Halts, since nothing here outlives the pod and users' shutdown hooks may never return. */
   static void exit(MasterConfig config, int code, String message) {
     LOG.info(message);
@@ -121,6 +130,7 @@ public final class Main {
   /** In a local run, no pod takes along the processes that tasks have started. */
   private static void halt(int code) {
     ProcessHandle.current().descendants().forEach(ProcessHandle::destroyForcibly);
+    CallersTicket.stop();
     Runtime.getRuntime().halt(code);
   }
 
@@ -134,6 +144,7 @@ public final class Main {
     SecureServer secure = new SecureServer(config, credentials, address);
     MasterConfig withSortBlocks = config.toBuilder().putAllDefaults(SortBlocks.DEFAULTS).build();
     Settings settings = new Settings(withSortBlocks, launch);
+    settings.adjust(MemoryShares::install);
     WorkerPool pool = start(settings, secure);
     Runtime.getRuntime().addShutdownHook(new Thread(() -> lastCall(pool, settings)));
     ledger.ready();
@@ -156,6 +167,11 @@ public final class Main {
     Configuration conf = settings.configuration();
     conf.set(TezConfiguration.TEZ_AM_STAGING_DIR, home.resolve("staging").toUri().toString());
     Credentials tokens = logIn(config, conf, launch);
+    AtomicReference<String> trouble = new AtomicReference<>("");
+    TokenLease lease =
+        new TokenLease(config.getKerberos(), UserGroupInformation.getLoginUser(), cancelsTokens(conf), trouble::set);
+    lease.check();
+    lease.hold(tokens);
     layOut(home);
     recovery = new RecoveryLog(config, conf);
     LogArchive archive = null;
@@ -167,14 +183,15 @@ public final class Main {
     ApplicationAttemptId attempt =
         ApplicationAttemptId.newInstance(ApplicationId.fromString(config.getApplicationId()), config.getAttempt());
     Token<JobTokenIdentifier> token = addJobToken(config, conf, tokens);
-    TezMaster tez = new TezMaster(attempt, address, home, tokens, config.getUser(), config.getLocal(),
+    String host = address.contains(":") ? "[" + address + "]" : address;
+    TezMaster tez = new TezMaster(attempt, host, home, tokens, config.getUser(), config.getLocal(),
         launch != null && launch.settings().hasAmPluginDescriptor() ? launch.settings().getAmPluginDescriptor() : null);
 
     String shuffle = conf.get(TezConfiguration.TEZ_AM_SHUFFLE_AUXILIARY_SERVICE_ID);
     Welcome welcome = Welcome.newBuilder().setShuffleSecret(ByteString.copyFrom(token.getPassword()))
         .setShuffleService(shuffle).setShufflePort(TaskScripts.SHUFFLE_PORT)
-        .setMemoryMb(config.getPool().getMemoryMb()).setKeepsLogs(archive != null).build();
-    AtomicReference<String> trouble = new AtomicReference<>("");
+        .setMemoryMb(config.getPool().getMemoryMb()).setKeepsLogs(archive != null)
+        .setEncryptsShuffle(conf.getBoolean(TezRuntimeConfiguration.TEZ_RUNTIME_SHUFFLE_ENABLE_SSL, false)).build();
     WorkerLosses losses = new WorkerLosses(tez::taskIn);
     WorkerPool pool = new WorkerPool(config.getPool(), welcome, losses, changes::release, trouble::set);
     FileStore store = new FileStore(home.resolve("files"));
@@ -182,17 +199,21 @@ public final class Main {
         store.pin(store.add(TezConstants.TEZ_PB_BINARY_CONF_NAME, new ByteArrayInputStream(settings.forTasks())));
     TaskScripts scripts = new TaskScripts(store, taskSettings, config.getUser(), shuffle);
     Allocator allocator = new Allocator(pool, attempt, tez::isIdle);
-    InProcessYarn.install(allocator, new Launcher(pool, scripts, address));
+    InProcessYarn.install(allocator, new Launcher(pool, scripts));
 
     MasterClassPath classPath = new MasterClassPath(store, Path.of("").toAbsolutePath(), launch != null);
     runner = new DagRunner(
         new DagRunner.Parts(config, conf, ledger, tez, pool, store, classPath, recovery, trouble, archive));
-    clientDags = new ClientDagService(config, ledger, runner, attempt, allocator.clientKey(), launch != null
-        && launch.isSingleDag());
+    clientDags = new ClientDagService(config, ledger, runner, attempt, allocator.clientKey(),
+        launch != null && launch.isSingleDag(), lease);
+    tez.tellUserTo(lease::share);
     tez.serveClientsAt(clientDags);
     service = new MasterService(ledger, runner, allocator, changes, secure, clientDags, losses);
     daemon("Publisher", service::publish);
     server = secure.start(config, service, new WorkerService(pool, store));
+    if (!config.getLocal()) {
+      secure.openTezPorts();
+    }
     Files.move(Files.writeString(home.resolve("port.new"), "" + server.getPort()), home.resolve("port"));
 
     tez.broken.thenRun(() -> ledger.stop("TezError"));

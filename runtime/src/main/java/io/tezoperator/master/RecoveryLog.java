@@ -3,6 +3,7 @@ package io.tezoperator.master;
 import io.tezoperator.common.Refusal;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.storage.PathGuard;
+import io.tezoperator.tokens.FileSystems;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
@@ -36,7 +37,7 @@ final class RecoveryLog {
       conf.set("fs." + FlushingFileSystem.SCHEME + ".impl", FlushingFileSystem.class.getName());
       folder = new Path(FlushingFileSystem.SCHEME, null, folder.toUri().getPath());
     }
-    fs = folder.getFileSystem(conf);
+    fs = FileSystems.of(folder, conf);
     if (config.getAttempt() == 1) {
       fs.delete(folder, true);
       requireFlushing(config);

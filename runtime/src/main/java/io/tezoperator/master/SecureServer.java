@@ -14,6 +14,9 @@ import io.grpc.netty.shaded.io.grpc.netty.NettyServerBuilder;
 import io.grpc.netty.shaded.io.netty.channel.EventLoopGroup;
 import io.grpc.netty.shaded.io.netty.channel.nio.NioEventLoopGroup;
 import io.grpc.netty.shaded.io.netty.channel.socket.nio.NioServerSocketChannel;
+import io.grpc.netty.shaded.io.netty.handler.ssl.OptionalSslHandler;
+import io.grpc.netty.shaded.io.netty.handler.ssl.SslContext;
+import io.grpc.netty.shaded.io.netty.handler.ssl.SslContextBuilder;
 import io.grpc.util.AdvancedTlsX509KeyManager;
 import io.grpc.util.CertificateUtils;
 import io.tezoperator.proto.Certificate;
@@ -28,20 +31,27 @@ import java.util.concurrent.CompletionException;
 import java.util.concurrent.TimeUnit;
 import javax.net.ssl.SSLPeerUnverifiedException;
 
-/** The master's gRPC port. One authority signs every session's certificates, so each service also checks the name. */
+/**
+ * The master's ports. One authority signs every session's certificates, so each gRPC service also checks its caller's
+ * name.
+ */
 final class SecureServer {
   private static final int MESSAGE_LIMIT = 64 << 20;
   private static final int THREADS = 4;
+  private static final int CLIENT_PORT = 7071;
+  private static final int TASK_PORT = 7072;
   private static final long PING_SECONDS = 10;
   private static final long PING_TIMEOUT_SECONDS = 30;
 
   private final AdvancedTlsX509KeyManager identity = new AdvancedTlsX509KeyManager();
 
   private final CompletableFuture<NettyServerBuilder> builder;
+  private final String address;
   private EventLoopGroup threads;
 
   /** Loading TLS takes as long as loading Hadoop, so it begins at once, on a thread of its own. */
   SecureServer(MasterConfig config, Path credentials, String address) {
+    this.address = address;
     builder = CompletableFuture.supplyAsync(() -> {
       try {
         show(Certificate.newBuilder().setCertificate(Files.readString(credentials.resolve("master.crt")))
@@ -75,6 +85,14 @@ final class SecureServer {
         .permitKeepAliveTime(1, TimeUnit.SECONDS)
         .permitKeepAliveWithoutCalls(true)
         .build().start();
+  }
+
+  /** Call this after `start`. */
+  void openTezPorts() throws IOException {
+    SslContext tls = SslContextBuilder.forServer(identity).build();
+    TlsPort.open(threads, address, TASK_PORT, caller -> tls.newHandler(caller.alloc()));
+    // A client chooses its own jar, and that of 0.1.0 speaks no TLS.
+    TlsPort.open(threads, address, CLIENT_PORT, caller -> new OptionalSslHandler(tls));
   }
 
   void stop() {

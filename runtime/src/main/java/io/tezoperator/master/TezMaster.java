@@ -6,9 +6,11 @@ import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.security.Credentials;
+import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.event.Event;
@@ -43,6 +45,8 @@ final class TezMaster extends DAGAppMaster {
   private final Object dispatching = new Object();
   private boolean frozen;
   private ClientDagService clientDags;
+  private Credentials lent = new Credentials();
+  private Consumer<UserGroupInformation> onUser = user -> {};
   private volatile CompletableFuture<DAGState> ending = new CompletableFuture<>();
 
   TezMaster(ApplicationAttemptId attempt, String address, Path home, Credentials credentials, String user,
@@ -58,6 +62,24 @@ final class TezMaster extends DAGAppMaster {
   /** Before it is launched. */
   void serveClientsAt(ClientDagService clients) {
     clientDags = clients;
+  }
+
+  /** Before it is launched. Tez keeps its recovery log as a user of its own, who needs the session's tokens. */
+  void tellUserTo(Consumer<UserGroupInformation> listener) {
+    onUser = listener;
+  }
+
+  /** Replaces the tokens that were lent before. Call this only between DAGs. */
+  void lend(Credentials tokens) {
+    credentials.getAllTokens().removeAll(lent.getAllTokens());
+    credentials.addAll(tokens);
+    lent = tokens;
+  }
+
+  @Override
+  protected synchronized void serviceInit(Configuration conf) throws Exception {
+    onUser.accept(UserGroupInformation.getCurrentUser());
+    super.serviceInit(conf);
   }
 
   /** With an attempt above 1, this also continues the DAG in the recovery log. */

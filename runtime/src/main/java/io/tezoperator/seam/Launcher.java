@@ -28,12 +28,10 @@ public final class Launcher {
 
   private final WorkerPool pool;
   private final TaskScripts scripts;
-  private final String masterAddress;
 
-  public Launcher(WorkerPool pool, TaskScripts scripts, String masterAddress) {
+  public Launcher(WorkerPool pool, TaskScripts scripts) {
     this.pool = pool;
     this.scripts = scripts;
-    this.masterAddress = masterAddress;
   }
 
   public StartContainersResponse startContainers(StartContainersRequest requests) throws IOException {
@@ -45,9 +43,9 @@ public final class Launcher {
     if (!command.matches()) {
       throw new IOException("not a Tez task's command: " + context.getCommands());
     }
-    // Tez gives its own host name, which other pods cannot resolve.
+    // A task reaches its master through its worker's agent.
     TaskAssignment assignment = TaskAssignment.newBuilder()
-        .addArguments(masterAddress).addAllArguments(List.of(command.group(2).split(" ")))
+        .addArguments(TokenOnly.LOOPBACK).addAllArguments(List.of(command.group(2).split(" ")))
         .setCredentials(ByteString.copyFrom(context.getTokens().duplicate())).build();
     pool.launch(id, scripts.launch(command.group(1), context.getEnvironment()), assignment.toByteString());
 

@@ -16,9 +16,14 @@ import org.apache.hadoop.security.token.SecretManager;
 import org.apache.hadoop.security.token.TokenIdentifier;
 import org.apache.tez.common.TezTaskUmbilicalProtocol;
 
-/** RPC engines whose servers refuse callers without a token. Tez's own would take anyone's word. */
+/**
+ * RPC engines whose servers refuse callers without a token, where Tez's own would take anyone's word. They listen on
+ * loopback, behind the master's TLS.
+ */
 @SuppressWarnings("deprecation") // Tez's two protocols use these engines.
 public final class TokenOnly {
+  public static final String LOOPBACK = "127.0.0.1";
+  private static final String PROTECTION = "hadoop.rpc.protection";
   private static final List<RPC.Server> SERVERS = new CopyOnWriteArrayList<>();
 
   private TokenOnly() {}
@@ -35,6 +40,8 @@ public final class TokenOnly {
   private static Configuration requireToken(Configuration conf) {
     Configuration copy = new Configuration(conf);
     copy.set("hadoop.security.authentication", "token");
+    // The caller chooses, whatever the site's HDFS asks for.
+    copy.set(PROTECTION, "authentication,integrity,privacy");
     return copy;
   }
 
@@ -44,7 +51,7 @@ public final class TokenOnly {
     public RPC.Server getServer(Class<?> protocol, Object instance, String address, int port, int handlers,
         int readers, int queue, boolean verbose, Configuration conf, SecretManager<? extends TokenIdentifier> secrets,
         String portRange, AlignmentContext alignment) throws IOException {
-      return keep(super.getServer(protocol, instance, address, port, handlers, readers, queue, verbose,
+      return keep(super.getServer(protocol, instance, LOOPBACK, port, handlers, readers, queue, verbose,
           requireToken(conf), secrets, portRange, alignment));
     }
   }
@@ -56,15 +63,18 @@ public final class TokenOnly {
         int readers, int queue, boolean verbose, Configuration conf, SecretManager<? extends TokenIdentifier> secrets,
         String portRange, AlignmentContext alignment) throws IOException {
       return keep(super.getServer(protocol, new TaskPort.InMaster((TezTaskUmbilicalProtocol) instance, handlers),
-          address, port, handlers, readers, queue, verbose, requireToken(conf), secrets, portRange, alignment));
+          LOOPBACK, port, handlers, readers, queue, verbose, requireToken(conf), secrets, portRange, alignment));
     }
 
     @Override
     public <T> ProtocolProxy<T> getProxy(Class<T> protocol, long version, InetSocketAddress address,
         UserGroupInformation user, Configuration conf, SocketFactory sockets, int timeout, RetryPolicy retries,
         AtomicBoolean fallback, AlignmentContext alignment) throws IOException {
+      // The agent encrypts these calls, better and faster than Hadoop would.
+      Configuration plain = new Configuration(conf);
+      plain.set(PROTECTION, "authentication");
       Object tez =
-          super.getProxy(protocol, version, address, user, conf, sockets, timeout, retries, fallback, alignment)
+          super.getProxy(protocol, version, address, user, plain, sockets, timeout, retries, fallback, alignment)
               .getProxy();
       return new ProtocolProxy<>(protocol, protocol.cast(new TaskPort.InTask((TezTaskUmbilicalProtocol) tez)), false);
     }

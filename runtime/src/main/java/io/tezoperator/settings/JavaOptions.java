@@ -24,7 +24,7 @@ public final class JavaOptions {
     return String.join(" ", usable(origin, Placeholders.without(origin, words(options), name -> false)));
   }
 
-  /** Returns the options without those that would keep this Java from starting. None of them changes a result. */
+  /** Returns the options without those with which this Java could not work. None of them changes a result. */
   public static List<String> usable(String origin, List<String> options) {
     // Until a JVM has been told to unlock them, it does not admit to knowing its experimental flags.
     boolean unlocks = options.stream().anyMatch(option -> option.startsWith("-XX:+Unlock"));
@@ -33,6 +33,8 @@ public final class JavaOptions {
       Matcher flag = FLAG.matcher(option);
       if (GONE.matcher(option).matches() || (!unlocks && flag.matches() && !isKnown(flag.group(1)))) {
         LeftOut.note(origin, option.split("=")[0], "Java " + Runtime.version().feature() + " has no such option");
+      } else if (option.equals("-Djava.net.preferIPv4Stack=true") && isOnIpv6()) {
+        LeftOut.note(origin, "-Djava.net.preferIPv4Stack", "the pods reach each other over IPv6");
       } else if (option.startsWith("-Xloggc:/")) {
         LeftOut.note(origin, "-Xloggc", "a pod has no such folder");
       } else {
@@ -54,6 +56,10 @@ public final class JavaOptions {
     // Ambari joins a placeholder to the option before it.
     String separated = Placeholders.AMBARI.matcher(options).replaceAll(it -> " " + it.group().replace(" ", "") + " ");
     return WORD.matcher(separated).results().map(java.util.regex.MatchResult::group).toList();
+  }
+
+  private static boolean isOnIpv6() {
+    return System.getenv().getOrDefault("TEZ_OPERATOR_ADDRESS", "").contains(":");
   }
 
   private static boolean isKnown(String flag) {

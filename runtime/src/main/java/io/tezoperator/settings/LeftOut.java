@@ -12,7 +12,7 @@ public final class LeftOut {
   private LeftOut() {}
 
   /** A note names a setting or an option, and never its value, which may be a secret. */
-  static synchronized void note(String origin, String what, String why) {
+  public static synchronized void note(String origin, String what, String why) {
     if (NOTES.size() < MOST_NOTES) {
       NOTES.add(origin + ": " + what + " (" + why + ")");
     }

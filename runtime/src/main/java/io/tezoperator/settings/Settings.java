@@ -11,6 +11,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.tez.common.TezClassLoader;
 import org.apache.tez.common.TezUtils;
@@ -23,9 +24,8 @@ public final class Settings {
   private static final List<String> SITE_FILES =
       List.of("core-site.xml", "hdfs-site.xml", "mapred-site.xml", "tez-site.xml");
 
-  /** Leaving one of these out would weaken security without a word. */
-  private static final List<String> SECURITY =
-      List.of("hadoop.security.authentication", "tez.runtime.shuffle.ssl.enable");
+  private static final String AUTHENTICATION = "hadoop.security.authentication";
+  private static final String SHUFFLE_TLS = "tez.runtime.shuffle.ssl.enable";
   private static final List<String> BUFFERS =
       List.of("tez.runtime.io.sort.mb", "tez.runtime.unordered.output.buffer.size-mb");
 
@@ -42,6 +42,13 @@ public final class Settings {
   public Settings(MasterConfig config, ClientLaunch launch) throws IOException, Refusal {
     Configuration site = readSiteFiles(config);
     Map<String, String> ofClient = launch == null ? Map.of() : launch.chosenSettings();
+    for (String key : List.of(AUTHENTICATION, SHUFFLE_TLS)) {
+      requireSecurity(config, fileOf(site, key), key, site.get(key));
+    }
+    requireSecurity(config, "the client", SHUFFLE_TLS, ofClient.get(SHUFFLE_TLS));
+    if (ofClient.containsKey(AUTHENTICATION) && !config.hasKerberos()) {
+      LeftOut.note("the client", AUTHENTICATION, "its template has no `kerberos`, so no token is renewed");
+    }
     Carryover carryover = new Carryover(config.getOwnedMap(), name -> site.getRaw(name) != null
         || config.containsSettings(name) || ofClient.containsKey(name) || System.getProperty(name) != null);
 
@@ -84,15 +91,27 @@ public final class Settings {
         throw new Refusal("InvalidSetting", name + " cannot be read: " + e.getMessage());
       }
     }
-    for (String key : SECURITY) {
-      String ours = config.getOwnedOrDefault(key, null);
-      // A local run has no network to secure, so a secured cluster's own files work there.
-      if (!config.getLocal() && ours != null && !site.getTrimmed(key, ours).equalsIgnoreCase(ours)) {
-        throw new Refusal("InvalidSetting", fileOf(site, key) + " sets " + key + " to " + site.getTrimmed(key)
-            + ", which is not supported. It is not left out, since that would weaken security.");
-      }
-    }
     return site;
+  }
+
+  public static boolean siteAsksForKerberos(MasterConfig config) throws IOException, Refusal {
+    return readSiteFiles(config).getTrimmed(AUTHENTICATION, "").equalsIgnoreCase("kerberos");
+  }
+
+  /** Leaving out such a setting would weaken security without a word. */
+  private static void requireSecurity(MasterConfig config, String origin, String key, String asked) throws Refusal {
+    String ours = config.getOwnedOrDefault(key, "");
+    // A local run has no network to secure, so a secured cluster's own files work there.
+    if (config.getLocal() || asked == null || asked.trim().equalsIgnoreCase(ours)) {
+      return;
+    }
+    if (key.equals(AUTHENTICATION) && ours.equals("simple")) {
+      throw new Refusal("InvalidSetting", origin + " sets " + key + " to " + asked.trim()
+          + ". Give the session `kerberos`, with a principal, its keytab and krb5.conf.");
+    }
+    if (key.equals(SHUFFLE_TLS) && ours.equals("false") && Boolean.parseBoolean(asked.trim())) {
+      throw new Refusal("InvalidSetting", origin + " sets " + key + ". Set the session's `workers.encryptShuffle`.");
+    }
   }
 
   private static String fileOf(Configuration site, String key) {
@@ -130,6 +149,10 @@ public final class Settings {
         LeftOut.note("the session", key, "it is lowered to " + most + " for this machine");
       }
     }
+  }
+
+  public void adjust(Consumer<Configuration> change) {
+    change.accept(values);
   }
 
   /** Without Hadoop's defaults. */

@@ -1,6 +1,7 @@
 package io.tezoperator.sources;
 
 import io.tezoperator.storage.Names;
+import io.tezoperator.tokens.FileSystems;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -53,7 +54,7 @@ public final class SourceFiles {
 
   /** Adds all that one path or glob stands for. */
   public void add(Path pattern) throws IOException {
-    FileSystem fs = pattern.getFileSystem(conf);
+    FileSystem fs = FileSystems.of(pattern, conf);
     for (FileStatus match : Glob.matches(fs, pattern)) {
       roots.add(match.getPath());
       visit(fs, match, new ArrayList<>());

@@ -1,5 +1,6 @@
 package io.tezoperator.storage;
 
+import io.tezoperator.tokens.FileSystems;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.util.ArrayList;
@@ -18,7 +19,7 @@ import org.apache.hadoop.fs.Path;
  */
 public record Location(FileSystem fs, Path path, String store, java.nio.file.Path entry, java.nio.file.Path target) {
   public static Location of(Path path, Configuration conf) throws IOException {
-    FileSystem fs = path.getFileSystem(conf);
+    FileSystem fs = FileSystems.of(path, conf);
     Path qualified = fs.makeQualified(path);
     java.nio.file.Path plain = java.nio.file.Path.of("/", qualified.toUri().getPath()).normalize();
     if (!"file".equals(fs.getUri().getScheme())) {

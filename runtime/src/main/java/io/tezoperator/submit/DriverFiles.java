@@ -8,6 +8,7 @@ import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.TaskFile;
 import io.tezoperator.storage.PathGuard;
 import io.tezoperator.storage.Prepare;
+import io.tezoperator.tokens.FileSystems;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.util.ArrayList;
@@ -59,7 +60,7 @@ public final class DriverFiles {
 
   private List<FileRef> filesIn(Path folder) throws IOException {
     try {
-      return Stream.of(folder.getFileSystem(conf).listStatus(folder)).filter(FileStatus::isFile)
+      return Stream.of(FileSystems.of(folder, conf).listStatus(folder)).filter(FileStatus::isFile)
           .map(FileStatus::getPath)
           .sorted().map(file -> FileRef.newBuilder().setName(file.getName()).setPath(file.toString()).build()).toList();
     } catch (FileNotFoundException e) {

@@ -6,6 +6,7 @@ import com.google.protobuf.InvalidProtocolBufferException;
 import com.google.protobuf.UnsafeByteOperations;
 import io.tezoperator.common.Refusal;
 import io.tezoperator.proto.SubmitRequest;
+import io.tezoperator.tokens.FileSystems;
 import java.io.IOException;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSDataInputStream;
@@ -37,7 +38,7 @@ final class PlanReader {
   private static ByteString download(String uri, Configuration conf) throws Refusal {
     Path path = new Path(uri);
     try {
-      FileSystem fs = path.getFileSystem(conf);
+      FileSystem fs = FileSystems.of(path, conf);
       long size = fs.getFileStatus(path).getLen();
       if (size > LIMIT_MIB << 20) {
         throw new Refusal("PlanTooLarge", "plan.uri: " + uri + " has " + size + " bytes; the limit is " + LIMIT_MIB

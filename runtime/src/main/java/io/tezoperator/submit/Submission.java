@@ -8,9 +8,13 @@ import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.SubmitRequest;
 import io.tezoperator.proto.TaskFile;
+import io.tezoperator.shuffle.NativeEdges;
 import io.tezoperator.sinks.Publication;
 import io.tezoperator.storage.PathGuard;
 import io.tezoperator.storage.Prepare;
+import io.tezoperator.tokens.FileSystems;
+import io.tezoperator.tokens.TokenLease;
+import io.tezoperator.tokens.Tokens;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -19,6 +23,7 @@ import java.util.List;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
+import org.apache.tez.common.TezUtils;
 import org.apache.tez.dag.api.EdgeManagerPlugin;
 import org.apache.tez.dag.api.Scope;
 import org.apache.tez.dag.api.TezConfiguration;
@@ -35,16 +40,19 @@ import org.apache.tez.dag.api.records.DAGProtos.PlanLocalResourceType;
 import org.apache.tez.dag.api.records.DAGProtos.PlanTaskConfiguration;
 import org.apache.tez.dag.api.records.DAGProtos.PlanVertexGroupInfo;
 import org.apache.tez.dag.api.records.DAGProtos.RootInputLeafOutputProto;
+import org.apache.tez.dag.api.records.DAGProtos.TezUserPayloadProto;
 import org.apache.tez.dag.api.records.DAGProtos.VertexPlan;
 import org.apache.tez.runtime.api.LogicalIOProcessor;
 import org.apache.tez.runtime.api.LogicalInput;
 import org.apache.tez.runtime.api.LogicalOutput;
 import org.apache.tez.runtime.api.MergedLogicalInput;
+import org.apache.tez.runtime.library.api.TezRuntimeConfiguration;
 
 /** Takes one request to a plan that Tez can run: first every check, and only then `prepare`. */
 public final class Submission {
   /** The DAG setting by which a recovered DAG is known again. */
   public static final String RUN_KEY = "tez-operator.run-key";
+  private static final String ENCRYPTION = TezRuntimeConfiguration.TEZ_RUNTIME_SHUFFLE_ENABLE_SSL;
 
   private final SubmitRequest request;
   private final MasterConfig config;
@@ -66,12 +74,16 @@ public final class Submission {
   }
 
   /** Reads files and classes, and changes nothing of the user's. */
-  public DAGPlan check() throws Refusal, IOException, TezException {
+  public DAGPlan check(TokenLease lease) throws Refusal, IOException, TezException {
     DAGPlan.Builder plan = PlanReader.read(request, conf).toBuilder();
+    if (request.hasClient() && plan.hasCredentialsBinary()) {
+      lease.hold(Tokens.decode(plan.getCredentialsBinary()));
+    }
     request.getConfigMap().forEach((key, value) ->
         plan.getDagConfBuilder().addConfKeyValues(TaskDefaults.pair(key, value)));
     checkScope("config", plan.getDagConf(), Scope.DAG);
     conf = Payloads.overlay(conf, plan.getDagConf());
+    FileSystems.coverDefaults(config.getWorkingDirectory(), conf);
     prepare = new Prepare(request.getPrepareList(), conf);
     if (request.hasUri()) {
       guard.input("plan.uri", new Path(request.getUri()), conf);
@@ -81,6 +93,12 @@ public final class Submission {
     for (VertexPlan.Builder vertex : plan.getVertexBuilderList()) {
       complete(plan, vertex, edges);
     }
+    if (Boolean.parseBoolean(config.getOwnedOrDefault(ENCRYPTION, ""))) {
+      for (EdgePlan.Builder edge : plan.getEdgeBuilderList()) {
+        requireEncryption(edge);
+      }
+    }
+    NativeEdges.choose(plan, conf, downloads.values().stream().flatMap(List::stream).map(TaskFile::getPath));
     if (!request.getResume()) {
       guard.check(prepare, conf);
     }
@@ -149,6 +167,16 @@ public final class Submission {
       for (RootInputLeafOutputProto.Builder sink : vertex.getOutputsBuilderList()) {
         sinks.complete(fieldOf(plan, vertex, sink.getName()), sink, prepare);
       }
+    }
+  }
+
+  /** Hive and MapReduce jobs copy Hadoop's default into each edge, where it would override the session's choice. */
+  private static void requireEncryption(EdgePlan.Builder edge) throws Refusal, IOException {
+    if (edge.getEdgeDestination().getClassName().startsWith("org.apache.tez.runtime.library.input.")) {
+      TezUserPayloadProto.Builder payload = edge.getEdgeDestinationBuilder().getTezUserPayloadBuilder();
+      Configuration settings = Payloads.settings(fieldOf(edge.build()), payload.getUserPayload());
+      settings.setBoolean(ENCRYPTION, true);
+      payload.setUserPayload(TezUtils.createByteStringFromConf(settings));
     }
   }
 

@@ -6,6 +6,8 @@ import java.io.DataInputStream;
 import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.tez.common.TezUtilsInternal;
+import org.apache.tez.dag.api.records.DAGProtos.PlanKeyValuePair;
+import org.apache.tez.runtime.library.api.TezRuntimeConfiguration;
 import org.apache.tez.runtime.task.TezChild;
 
 /** Starts Tez's own task loop once the master assigns this JVM, which may be long after it started. */
@@ -16,8 +18,15 @@ public final class TaskMain {
     // Hadoop's own login fails for a uid that has no passwd entry.
     UserGroupInformation user = UserGroupInformation.createRemoteUser(System.getenv("USER"));
     UserGroupInformation.setLoginUser(user);
-    TezUtilsInternal.readUserSpecifiedTezConfiguration(".").getConfKeyValuesList().stream()
-        .filter(setting -> setting.getKey().startsWith(Secrets.PREFIX)).forEach(it -> Secrets.hide(it.getValue()));
+    for (PlanKeyValuePair setting : TezUtilsInternal.readUserSpecifiedTezConfiguration(".").getConfKeyValuesList()) {
+      if (setting.getKey().startsWith(Secrets.PREFIX)) {
+        Secrets.hide(setting.getValue());
+      }
+      if (setting.getKey().equals(TezRuntimeConfiguration.TEZ_RUNTIME_SHUFFLE_ENABLE_SSL)
+          && Boolean.parseBoolean(setting.getValue())) {
+        ShuffleTrust.install();
+      }
+    }
     SortBlocks.choose();
     Class.forName(TezChild.class.getName());
 

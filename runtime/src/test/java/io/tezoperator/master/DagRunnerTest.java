@@ -15,6 +15,7 @@ import io.tezoperator.seam.WorkerLosses;
 import io.tezoperator.seam.WorkerPool;
 import io.tezoperator.settings.Settings;
 import io.tezoperator.submit.MasterClassPath;
+import io.tezoperator.tokens.TokenLease;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -25,6 +26,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.security.Credentials;
+import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.apache.hadoop.yarn.api.records.Resource;
@@ -62,7 +64,8 @@ class DagRunnerTest {
     FileStore store = new FileStore(home.resolve("files"));
     runner = new DagRunner(new DagRunner.Parts(config, conf, ledger, tez, pool, store,
         new MasterClassPath(store, home, false), new RecoveryLog(config, conf), new AtomicReference<>(""), null));
-    tez.serveClientsAt(new ClientDagService(config, ledger, runner, attempt, new byte[32], false));
+    tez.serveClientsAt(new ClientDagService(config, ledger, runner, attempt, new byte[32], false,
+        new TokenLease(config.getKerberos(), UserGroupInformation.getLoginUser(), false, trouble -> {})));
     tez.launch(conf);
     ledger.ready();
   }

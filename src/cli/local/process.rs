@@ -22,6 +22,7 @@ use tokio::process::{Child, ChildStdin, Command};
 use super::Options;
 
 pub const ADDRESS: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+const SHUFFLE_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shuffle-library"));
 const TIME_TO_EXIT: Duration = Duration::from_secs(2);
 
 pub struct JavaProcess {
@@ -45,6 +46,9 @@ impl JavaProcess {
             fs::write(folder.path().join(name), content)?;
         }
         let mut command = java(options, settings::master_jvm_options().into_iter().chain(debugger(options)), &folder)?;
+        let library = folder.path().join(format!("libtez_shuffle{}", env::consts::DLL_SUFFIX));
+        fs::write(&library, SHUFFLE_LIBRARY)?;
+        command.arg(format!("-Dtez-operator.shuffle-library={}", library.display()));
         command.arg(settings::MASTER_CLASS).arg(folder.path()).arg(folder.path().join("home")).arg(ADDRESS.to_string());
         command.env("USER", &config.user);
         match &options.log {
@@ -174,9 +178,13 @@ fn debugger(options: &Options) -> Option<String> {
 fn java(options: &Options, jvm_options: impl IntoIterator<Item = String>, folder: &TempDir) -> Result<Command> {
     let mut command = Command::new(&options.runtime.java);
     command.args(jvm_options).arg(format!("-Djava.io.tmpdir={}", folder.path().join("tmp").display()));
+    // MIT's tools read this variable, and Java does not.
+    command.args(env::var("KRB5_CONFIG").map(|file| format!("-Djava.security.krb5.conf={file}")));
     let more = env::var_os("HADOOP_CLASSPATH").filter(|entries| !entries.is_empty());
     let more = more.iter().flat_map(env::split_paths).filter_map(|entry| path::absolute(entry).ok());
-    command.arg("-cp").arg(env::join_paths(options.runtime.class_path().into_iter().chain(more))?);
+    command.arg("-cp").arg(env::join_paths(
+        options.runtime.class_path().into_iter().chain(more).chain([options.runtime.jars.join("keeper/*")]),
+    )?);
     // Java takes the encoding of file names from the locale.
     command.current_dir(folder.path().join("work")).env("LC_ALL", "C.UTF-8").stdin(Stdio::piped()).kill_on_drop(true);
     if let Some(log) = &options.log {

@@ -13,7 +13,7 @@
   </properties>
 
   <dependencies>
-    <dependency><groupId>org.apache.tez</groupId><artifactId>tez-api</artifactId><version>0.10.5</version><scope>provided</scope></dependency>
+    <dependency><groupId>org.apache.tez</groupId><artifactId>tez-mapreduce</artifactId><version>0.10.5</version><scope>provided</scope></dependency>
     <dependency><groupId>org.junit.jupiter</groupId><artifactId>junit-jupiter</artifactId><version>5.14.2</version><scope>test</scope></dependency>
   </dependencies>
 
@@ -31,6 +31,7 @@
               <compileSourceRoots>
                 <root>${project.basedir}/src/main/java</root>
                 <root>${project.basedir}/../src/main/java/io/tezoperator/volumes</root>
+                <root>${project.basedir}/../src/main/java/io/tezoperator/trust</root>
               </compileSourceRoots>
             </configuration>
           </execution>

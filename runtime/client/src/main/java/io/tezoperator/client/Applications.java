@@ -7,7 +7,9 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.net.URISyntaxException;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
@@ -16,28 +18,25 @@ import java.util.zip.GZIPOutputStream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.IOUtils;
+import org.apache.hadoop.net.NetUtils;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.yarn.api.protocolrecords.GetApplicationReportRequest;
 import org.apache.hadoop.yarn.api.protocolrecords.GetApplicationReportResponse;
+import org.apache.hadoop.yarn.api.protocolrecords.GetApplicationsRequest;
+import org.apache.hadoop.yarn.api.protocolrecords.GetApplicationsResponse;
 import org.apache.hadoop.yarn.api.protocolrecords.GetNewApplicationRequest;
 import org.apache.hadoop.yarn.api.protocolrecords.GetNewApplicationResponse;
 import org.apache.hadoop.yarn.api.protocolrecords.KillApplicationRequest;
 import org.apache.hadoop.yarn.api.protocolrecords.KillApplicationResponse;
 import org.apache.hadoop.yarn.api.protocolrecords.SubmitApplicationRequest;
 import org.apache.hadoop.yarn.api.protocolrecords.SubmitApplicationResponse;
-import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.apache.hadoop.yarn.api.records.ApplicationReport;
 import org.apache.hadoop.yarn.api.records.ApplicationSubmissionContext;
-import org.apache.hadoop.yarn.api.records.FinalApplicationStatus;
 import org.apache.hadoop.yarn.api.records.LocalResource;
 import org.apache.hadoop.yarn.api.records.Resource;
-import org.apache.hadoop.yarn.api.records.Token;
-import org.apache.hadoop.yarn.api.records.YarnApplicationState;
 import org.apache.hadoop.yarn.api.records.impl.pb.ContainerLaunchContextPBImpl;
 import org.apache.hadoop.yarn.exceptions.YarnException;
-import org.apache.hadoop.yarn.security.client.ClientToAMTokenIdentifier;
-import org.apache.hadoop.yarn.util.Records;
 import org.apache.tez.dag.api.TezConfiguration;
 import org.apache.tez.dag.api.TezConstants;
 
@@ -80,6 +79,7 @@ public final class Applications {
         .put("clientTimeoutSecs", timeoutSeconds())
         .put("launch", ((ContainerLaunchContextPBImpl) application.getAMContainerSpec()).getProto().toByteArray())
         .put("settings", compressed(settings));
+    application.getApplicationTags().forEach(body.putArray("tags")::add);
     gateway.call(application.getApplicationId(), "submit", body);
     hold(application.getApplicationId(), true);
     return SubmitApplicationResponse.newInstance();
@@ -115,17 +115,31 @@ public final class Applications {
       return GetApplicationReportResponse.newInstance(known);
     }
     JsonNode reply = ask(id);
-    // Tez would take the application's final status for that of whichever DAG it was asked about.
+    // Tez would take the application's final status for that of whichever DAG it was asked about. Hive asks only about
+    // the last, and runs it again if the master was lost.
     if (reply.path("mixed").asBoolean()
-        && isCalledBy("org.apache.tez.dag.api.client.DAGClientImpl", "getDAGStatusViaRM")) {
+        && isCalledBy("org.apache.tez.dag.api.client.DAGClientImpl", "getDAGStatusViaRM")
+        && !isCalledBy("org.apache.hadoop.hive.ql.exec.tez.monitoring.TezJobMonitor", "monitorExecution")) {
       throw new YarnException("the outcome of this DAG can no longer be told: " + id + " has ended, and some of its "
           + "DAGs succeeded while others did not. " + reply.path("diagnostics").asText());
     }
-    ApplicationReport report = reportOf(id, reply);
+    ApplicationReport report = Reports.of(id, reply);
     if (lease != null) {
       lease.learn(report);
     }
     return GetApplicationReportResponse.newInstance(report);
+  }
+
+  public GetApplicationsResponse getApplications(GetApplicationsRequest request) throws YarnException, IOException {
+    String user = UserGroupInformation.getCurrentUser().getShortUserName();
+    List<ApplicationReport> reports = new ArrayList<>();
+    for (JsonNode reply : gateway.list()) {
+      ApplicationReport report = Reports.of(ApplicationId.fromString(reply.path("id").asText()), reply);
+      if (Reports.matches(report, request, user)) {
+        reports.add(report);
+      }
+    }
+    return GetApplicationsResponse.newInstance(reports.subList(0, (int) Math.min(reports.size(), request.getLimit())));
   }
 
   public KillApplicationResponse forceKillApplication(KillApplicationRequest request)
@@ -141,11 +155,19 @@ public final class Applications {
 
   private JsonNode ask(ApplicationId id) throws YarnException, IOException {
     ObjectNode body = Gateway.JSON.createObjectNode().put("client", identity);
-    return gateway.call(id, "report", leases.containsKey(id) ? body.put("timeoutSecs", timeoutSeconds()) : body);
+    JsonNode reply =
+        gateway.call(id, "report", leases.containsKey(id) ? body.put("timeoutSecs", timeoutSeconds()) : body);
+    JsonNode master = reply.path("master");
+    if (master.isObject()) {
+      TlsEngine.install();
+      TlsEngine.expect(NetUtils.createSocketAddrForHost(master.path("host").asText(), master.path("port").asInt()),
+          master.path("certificate").asText(""), gateway.authority());
+    }
+    return reply;
   }
 
   private void hold(ApplicationId id, boolean owned) {
-    Lease lease = new Lease(conf, owned, timeoutSeconds(), () -> reportOf(id, ask(id)), () -> leases.remove(id));
+    Lease lease = new Lease(conf, owned, timeoutSeconds(), () -> Reports.of(id, ask(id)), () -> leases.remove(id));
     leases.put(id, lease);
     lease.start();
   }
@@ -155,30 +177,8 @@ public final class Applications {
   }
 
   /** YARN's protocol does not say why a report is wanted. */
-  private static boolean isCalledBy(String type, String method) {
+  static boolean isCalledBy(String type, String method) {
     return Arrays.stream(new Throwable().getStackTrace())
         .anyMatch(frame -> frame.getClassName().equals(type) && frame.getMethodName().equals(method));
-  }
-
-  private static ApplicationReport reportOf(ApplicationId id, JsonNode reply) throws IOException {
-    ApplicationReport report = Records.newRecord(ApplicationReport.class);
-    report.setApplicationId(id);
-    report.setCurrentApplicationAttemptId(ApplicationAttemptId.newInstance(id, 1));
-    report.setApplicationType(TezConstants.TEZ_APPLICATION_TYPE);
-    report.setName(reply.path("name").asText());
-    report.setUser(reply.path("user").asText());
-    report.setQueue(reply.path("queue").asText("default"));
-    report.setTrackingUrl("kubectl tez status " + reply.path("session").asText());
-    report.setYarnApplicationState(YarnApplicationState.valueOf(reply.path("state").asText()));
-    report.setFinalApplicationStatus(FinalApplicationStatus.valueOf(reply.path("finalStatus").asText()));
-    report.setDiagnostics(reply.path("diagnostics").asText());
-    JsonNode master = reply.path("master");
-    report.setHost(master.path("host").asText("N/A"));
-    report.setRpcPort(master.path("port").asInt(-1));
-    if (master.isObject()) {
-      report.setClientToAMToken(Token.newInstance(master.path("identifier").binaryValue(),
-          ClientToAMTokenIdentifier.KIND_NAME.toString(), master.path("password").binaryValue(), ""));
-    }
-    return report;
   }
 }

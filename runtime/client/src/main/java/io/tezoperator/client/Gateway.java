@@ -2,7 +2,7 @@ package io.tezoperator.client;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import java.io.ByteArrayInputStream;
+import io.tezoperator.trust.NamedServer;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InterruptedIOException;
@@ -15,7 +15,7 @@ import java.nio.file.Paths;
 import java.security.GeneralSecurityException;
 import java.security.KeyStore;
 import java.security.cert.CertificateException;
-import java.security.cert.CertificateFactory;
+import java.security.cert.X509Certificate;
 import java.util.Base64;
 import javax.net.ssl.HttpsURLConnection;
 import javax.net.ssl.SSLContext;
@@ -41,7 +41,16 @@ class Gateway {
   }
 
   JsonNode call(ApplicationId id, String verb, JsonNode body) throws YarnException, IOException {
-    String url = required("gateway") + "/v1/namespaces/" + required("namespace") + "/applications/" + id + "/" + verb;
+    return call("applications/" + id + "/" + verb, body);
+  }
+
+  /** The applications that this client may see. */
+  JsonNode list() throws YarnException, IOException {
+    return call("applications", JSON.createObjectNode());
+  }
+
+  private JsonNode call(String path, JsonNode body) throws YarnException, IOException {
+    String url = required("gateway") + "/v1/namespaces/" + required("namespace") + "/" + path;
     long giveUp = System.nanoTime() + conf.getLong("tez.operator.gateway.patience.secs", 300) * 1_000_000_000L;
     while (true) {
       try {
@@ -98,11 +107,9 @@ class Gateway {
   private synchronized SSLSocketFactory sockets() throws YarnException, IOException {
     try {
       if (sockets == null) {
-        byte[] authority = Base64.getMimeDecoder().decode(required("authority"));
         KeyStore trusted = KeyStore.getInstance(KeyStore.getDefaultType());
         trusted.load(null);
-        trusted.setCertificateEntry("tez-operator",
-            CertificateFactory.getInstance("X.509").generateCertificate(new ByteArrayInputStream(authority)));
+        trusted.setCertificateEntry("tez-operator", authority());
         TrustManagerFactory trust = TrustManagerFactory.getInstance(TrustManagerFactory.getDefaultAlgorithm());
         trust.init(trusted);
         SSLContext tls = SSLContext.getInstance("TLS");
@@ -110,7 +117,15 @@ class Gateway {
         sockets = tls.getSocketFactory();
       }
       return sockets;
-    } catch (GeneralSecurityException | IllegalArgumentException e) {
+    } catch (GeneralSecurityException e) {
+      throw new YarnException("this Java cannot speak TLS", e);
+    }
+  }
+
+  X509Certificate authority() throws YarnException {
+    try {
+      return NamedServer.certificate(Base64.getMimeDecoder().decode(required("authority")));
+    } catch (CertificateException | IllegalArgumentException e) {
       throw new YarnException("tez.operator.authority is not a certificate", e);
     }
   }

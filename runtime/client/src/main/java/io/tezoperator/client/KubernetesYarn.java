@@ -9,6 +9,7 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.ipc.Server;
 import org.apache.hadoop.security.token.SecretManager;
 import org.apache.hadoop.security.token.TokenIdentifier;
+import org.apache.hadoop.yarn.exceptions.YarnException;
 import org.apache.hadoop.yarn.ipc.YarnRPC;
 
 /** Stands in for the ResourceManager in a client's JVM. Selected by yarn.ipc.rpc.class. */
@@ -16,6 +17,7 @@ import org.apache.hadoop.yarn.ipc.YarnRPC;
 public class KubernetesYarn extends YarnRPC {
   @Override
   public Object getProxy(Class protocol, InetSocketAddress address, Configuration conf) {
+    JobProvider.turnAwayOthers();
     Applications applications = new Applications(conf, gateway(conf));
     return Proxy.newProxyInstance(protocol.getClassLoader(), new Class<?>[] {protocol, Closeable.class},
         (proxy, method, arguments) -> call(applications, method, arguments));
@@ -32,7 +34,7 @@ public class KubernetesYarn extends YarnRPC {
     } catch (InvocationTargetException e) {
       throw e.getCause();
     } catch (NoSuchMethodException e) {
-      throw new UnsupportedOperationException("tez-operator does not serve YARN's " + method.getName());
+      throw new YarnException("tez-operator does not serve YARN's " + method.getName());
     }
   }
 

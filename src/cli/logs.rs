@@ -6,21 +6,24 @@ use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
-    Api, ResourceExt,
+    Api, Client, ResourceExt,
     api::{DynamicObject, ListParams, LogParams},
 };
-use tez_api::{DagStatus, TezDag, logs::NEXT_TASK, names};
+use tez_api::{TezDag, TezSession, logs::NEXT_TASK, names};
 use tez_compile::pods;
 use tez_k8s::requests::{timely, untyped};
 
 use super::{
     describe::printable,
-    remote::{Target, status_of},
+    remote::{Found, Target, is_query, status_of},
     say,
 };
 
 /// Tez's first line for a DAG.
 const NEXT_DAG: &str = "Starting DAG submitted via RPC";
+/// The master's lines for a stock client's DAG, as ClientDagService writes them.
+const SUBMITTED: &str = "ClientDagService: A client submits a DAG for the query ";
+const NAMED: &str = "ClientDagService: A client's DAG has the id ";
 /// A node stamps a line when it gets to it, and by its own clock.
 const LAG: SignedDuration = SignedDuration::from_secs(2);
 
@@ -32,7 +35,67 @@ struct Reader<'a> {
 }
 
 pub async fn show(target: &Target, follow: bool, vertex: Option<&str>) -> Result<()> {
-    let (client, mut dag) = target.dag().await?;
+    match target.object().await? {
+        (client, Found::Dag(dag)) => show_dag(client, dag, follow, vertex).await,
+        (client, Found::Session(session)) => show_session(client, session, &target.name, follow, vertex).await,
+    }
+}
+
+/// The id may be that of the session, of its application, or of a stock client's DAG or query.
+async fn show_session(
+    client: Client,
+    mut session: DynamicObject,
+    id: &str,
+    follow: bool,
+    vertex: Option<&str>,
+) -> Result<()> {
+    let (name, namespace) = (session.name_any(), session.namespace().unwrap_or_default());
+    let is_whole = id == name || id.starts_with("application_");
+    let mut reader = Reader { pods: Api::namespaced(client.clone(), &namespace), vertex, read: BTreeMap::new() };
+    loop {
+        let period = if is_whole {
+            Some((Timestamp::UNIX_EPOCH, None))
+        } else {
+            period_of(&reader.log(&names::master_name(&name), Timestamp::UNIX_EPOCH).await?, id)
+        };
+        if let Some((start, end)) = period {
+            reader.show_new_lines(&pods::session_selector(&name), None, start, end).await?;
+        }
+        let (status, running) = (&session.data["status"], &session.data["status"]["clientDag"]);
+        let goes_on =
+            status["endTime"].is_null() && (is_whole || running["dagId"] == id || is_query(&running["query"], id));
+        if !follow || !goes_on {
+            break;
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        session = timely(untyped::<TezSession>(&client, &namespace).get(&name)).await?;
+    }
+    let kept = session.data["spec"]["logDirectory"].as_str();
+    let kept = kept.map_or("A session's logDirectory would keep them".into(), |folder| format!("Look in {folder}"));
+    ensure!(!reader.read.is_empty(), "no pod has logs of {id}. {}.", printable(&kept));
+    Ok(())
+}
+
+/// From when a client submitted that DAG, or the query's first, until it submitted other work.
+fn period_of(masters_log: &str, id: &str) -> Option<(Timestamp, Option<Timestamp>)> {
+    let (mut submitted, mut start) = (None, None);
+    for (time, text) in lines_between(masters_log, Timestamp::UNIX_EPOCH, None) {
+        let just_before = time.checked_sub(SignedDuration::from_nanos(1)).ok();
+        if let Some((_, query)) = text.split_once(SUBMITTED) {
+            submitted = just_before;
+            if is_query(&query.into(), id) {
+                start = start.or(submitted);
+            } else if start.is_some() {
+                return Some((start?, just_before));
+            }
+        } else if text.split_once(NAMED).is_some_and(|(_, dag)| dag == id) {
+            start = submitted;
+        }
+    }
+    Some((start?, None))
+}
+
+async fn show_dag(client: Client, mut dag: DynamicObject, follow: bool, vertex: Option<&str>) -> Result<()> {
     let (name, namespace) = (dag.name_any(), dag.namespace().unwrap_or_default());
     let mut reader = Reader { pods: Api::namespaced(client.clone(), &namespace), vertex, read: BTreeMap::new() };
     let status = loop {
@@ -43,7 +106,12 @@ pub async fn show(target: &Target, follow: bool, vertex: Option<&str>) -> Result
         {
             anyhow::bail!("{name} has no vertex `{vertex}`{}", tez_api::nearest(vertex, names()));
         }
-        reader.show_new_lines(&dag, &status).await?;
+        if !dag.data["spec"]["driver"].is_null() {
+            reader.show_new_lines(&pods::drivers_selector(), dag.uid(), Timestamp::UNIX_EPOCH, None).await?;
+        } else if let (Some(start), Some(session)) = (status.start_time, &status.session) {
+            let end = status.finish_time.map(|end| end.0);
+            reader.show_new_lines(&pods::session_selector(session), None, start.0, end).await?;
+        }
         if !follow || status.is_finished() {
             break status;
         }
@@ -69,31 +137,21 @@ pub async fn show(target: &Target, follow: bool, vertex: Option<&str>) -> Result
 }
 
 impl Reader<'_> {
-    async fn show_new_lines(&mut self, dag: &DynamicObject, status: &DagStatus) -> Result<()> {
-        let (is_driver, mut lines) = (!dag.data["spec"]["driver"].is_null(), Vec::new());
-        let (labels, start, end) = match (status.start_time, &status.session) {
-            _ if is_driver => (pods::drivers_selector(), Timestamp::UNIX_EPOCH, None),
-            (Some(start), Some(session)) => (pods::session_selector(session), start.0, status.finish_time),
-            _ => return Ok(()),
-        };
-        let list = timely(self.pods.list(&ListParams::default().labels(&labels))).await?;
-        let pods = list.iter().filter_map(tez_k8s::observe).filter(|pod| !is_driver || pod.meta.owner == dag.uid());
+    /// With the UID of a DAG, it reads only that DAG's driver.
+    async fn show_new_lines(
+        &mut self,
+        labels: &str,
+        driver_of: Option<String>,
+        start: Timestamp,
+        end: Option<Timestamp>,
+    ) -> Result<()> {
+        let (is_driver, mut lines) = (driver_of.is_some(), Vec::new());
+        let list = timely(self.pods.list(&ListParams::default().labels(labels))).await?;
+        let pods = list.iter().filter_map(tez_k8s::observe).filter(|pod| !is_driver || pod.meta.owner == driver_of);
         for pod in pods.filter(|pod| !pod.is_waiting()) {
             let after = self.read.get(&pod.meta.uid).copied().unwrap_or(start);
-            // The request counts in whole seconds.
-            let since_time =
-                Some(Timestamp::from_second(after.as_second())?).filter(|time| *time != Timestamp::UNIX_EPOCH);
-            let request = LogParams {
-                container: Some(names::CONTAINER.into()),
-                timestamps: true,
-                since_time,
-                ..Default::default()
-            };
-            let log = match self.pods.logs(&pod.meta.name, &request).await {
-                Err(kube::Error::Api(status)) if status.is_not_found() => continue,
-                log => log?,
-            };
-            for (time, text) in lines_between(&log, after, end.map(|end| end.0)) {
+            let log = self.log(&pod.meta.name, after).await?;
+            for (time, text) in lines_between(&log, after, end) {
                 self.read.insert(pod.meta.uid.clone(), time);
                 if self.vertex.is_none_or(|vertex| is_of(vertex, text)) {
                     lines.push((time, if is_driver { text.to_owned() } else { format!("{} {text}", pod.meta.name) }));
@@ -106,6 +164,18 @@ impl Reader<'_> {
         }
         Ok(())
     }
+
+    /// It is empty for a pod that has gone.
+    async fn log(&self, pod: &str, after: Timestamp) -> Result<String> {
+        // The request counts in whole seconds.
+        let since_time = Some(Timestamp::from_second(after.as_second())?).filter(|time| *time != Timestamp::UNIX_EPOCH);
+        let request =
+            LogParams { container: Some(names::CONTAINER.into()), timestamps: true, since_time, ..Default::default() };
+        match self.pods.logs(pod, &request).await {
+            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(String::new()),
+            log => Ok(log?),
+        }
+    }
 }
 
 /// Lines a little past the end are still this DAG's, unless other work has begun.
@@ -113,7 +183,7 @@ fn lines_between(log: &str, after: Timestamp, end: Option<Timestamp>) -> impl It
     let timed = log.lines().filter_map(|line| line.split_once(' '));
     let timed = timed.filter_map(|(time, text)| Some((time.parse::<Timestamp>().ok()?, text)));
     timed.filter(move |(time, _)| *time > after).take_while(move |(time, text)| {
-        let is_new_work = || text.contains(NEXT_DAG) || text.contains(NEXT_TASK);
+        let is_new_work = || [NEXT_DAG, NEXT_TASK, SUBMITTED].iter().any(|words| text.contains(words));
         end.is_none_or(|end| *time <= end || (time.duration_since(end) <= LAG && !is_new_work()))
     })
 }
@@ -129,6 +199,20 @@ fn is_of(vertex: &str, line: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_query_has_all_of_its_dags_and_a_dag_only_itself() {
+        let dags = [("a_User:u", "dag_1"), ("b_User:u", "dag_2"), ("b_User:u", "dag_3"), ("c", "dag_4")];
+        let log = String::from_iter((1..).zip(dags).map(|(second, (query, dag))| {
+            let time = Timestamp::from_second(second).unwrap();
+            format!("{time} {SUBMITTED}{query}\n{time} {NAMED}{dag}\n")
+        }));
+        let period = |id| period_of(&log, id).map(|(start, end)| (start.as_second(), end.map(Timestamp::as_second)));
+        assert_eq!(
+            ["b", "dag_2", "c", "x"].map(period),
+            [Some((1, Some(3))), Some((1, Some(2))), Some((3, None)), None]
+        );
+    }
 
     #[test]
     fn a_line_that_is_stamped_late_is_kept_and_the_next_dags_are_not() {

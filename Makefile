@@ -15,9 +15,10 @@ test: lint unit
 test-full: lint unit
 	cargo test --locked --test differential --test local --test simulation --test validate -- --include-ignored
 	deploy/dev/test.sh --include-ignored --skip soak
+	for families in 6 "6 4" "4 6"; do TEZ_DEV_FAMILIES=$$families deploy/dev/test.sh families:: || exit; done
 
 compat: build
-	deploy/dev/test.sh --include-ignored --skip release_image --nocapture stock::
+	deploy/dev/test.sh --include-ignored --skip release_image --nocapture stock:: hive:: mapreduce::
 
 soak: build
 	deploy/dev/test.sh --ignored --nocapture soak
@@ -29,10 +30,11 @@ lint:
 	deploy/dev/install-tools.sh lint
 	cargo fmt --all --check
 	cargo clippy --locked --all-targets --test cluster --test differential --test local -- -D warnings
+	cargo clippy --locked --all-targets -p tez-operator-shuffle -- -D warnings
 	rm -rf runtime/target runtime/client/target
 	$(MVN) -f runtime -Plint -DskipTests verify
 	$(MVN) -f runtime/client -Plint test-compile
-	$(TOOLS) shellcheck -x .ci/run deploy/*.sh deploy/*/*.sh benches/*.sh benches/*/*.sh deploy/dev/kubectl deploy/dev/run deploy/dev/client
+	$(TOOLS) shellcheck -x .ci/run deploy/*.sh deploy/*/*.sh benches/*.sh benches/*/*.sh deploy/dev/kubectl deploy/dev/run deploy/dev/client examples/hive/hive
 	$(TOOLS) actionlint .github/workflows/*.yaml
 	$(TOOLS) helm lint --strict charts/tez-operator && helm lint --strict --quiet charts/tez-operator --set monitoring.enabled=true
 	$(OPERATOR) crds target/crds
@@ -43,6 +45,7 @@ lint:
 
 unit: build
 	cargo test --locked
+	cargo test --locked -p tez-operator-shuffle --lib
 	$(MVN) -f runtime test
 	$(MVN) -f runtime/client test
 

@@ -3,7 +3,8 @@
 set -euo pipefail
 # shellcheck source=deploy/dev/env.sh
 . "$(dirname "$0")/env.sh"
-address=$LAN.1 pki=$STATE/pki
+address=$CONTROL host=$CONTROL pki=$STATE/pki
+[ "${FAMILIES[0]}" = 4 ] || host=[$address]
 mkdir -m 700 "$pki"
 cd "$pki"
 
@@ -17,7 +18,7 @@ identity() { # NAME SUBJECT [ALT_NAMES]; writes NAME.crt, NAME.key and the kubec
   cat >"$1.conf" <<EOF
 apiVersion: v1
 kind: Config
-clusters: [{name: dev, cluster: {server: "https://$address:6443", certificate-authority: "$pki/ca.crt"}}]
+clusters: [{name: dev, cluster: {server: "https://$host:6443", certificate-authority: "$pki/ca.crt"}}]
 users: [{name: dev, user: {client-certificate: "$pki/$1.crt", client-key: "$pki/$1.key"}}]
 contexts: [{name: dev, context: {cluster: dev, user: dev}}]
 current-context: dev
@@ -28,12 +29,13 @@ key ca
 openssl req -x509 -new -key ca.key -subj /CN=tez-dev -days 365 -out ca.crt
 key accounts
 openssl ec -in accounts.key -pubout -out accounts.pub 2>/dev/null
-identity apiserver /CN=kube-apiserver "IP:$address,IP:10.96.0.1,DNS:kubernetes.default.svc"
+identity apiserver /CN=kube-apiserver "IP:$address,IP:10.96.0.1,IP:fd00:96::1,DNS:kubernetes.default.svc"
 identity admin /O=system:masters/CN=admin
 identity controllers /CN=system:kube-controller-manager
 identity scheduler /CN=system:kube-scheduler
 identity proxy /CN=system:kube-proxy
-for i in "${NODES[@]}"; do identity "n$i" "/O=system:nodes/CN=system:node:n$i" "IP:$LAN.1$i"; done
+# The last one is for vm.sh.
+for i in "${NODES[@]}" 3; do identity "n$i" "/O=system:nodes/CN=system:node:n$i" "IP:${LAN[4]}1$i,IP:${LAN[6]}1$i"; done
 
 spawn etcd etcd --data-dir "$STATE/etcd" --logger zap \
   --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379 \
@@ -48,7 +50,7 @@ spawn apiserver kube-apiserver --etcd-servers=http://127.0.0.1:2379 --watch-cach
   --authorization-mode=Node,RBAC --enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement \
   --service-account-issuer=https://kubernetes.default.svc.cluster.local \
   --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key \
-  --service-cluster-ip-range="$SERVICES" --kubelet-preferred-address-types=InternalIP \
+  --service-cluster-ip-range="$(per_family SERVICES)" --kubelet-preferred-address-types=InternalIP \
   --kubelet-client-certificate=admin.crt --kubelet-client-key=admin.key --kubelet-certificate-authority=ca.crt
 await 180 kubectl get --raw /readyz
 
@@ -63,7 +65,7 @@ spawn scheduler kube-scheduler --kubeconfig=scheduler.conf --secure-port=0 --lea
 cat >"$STATE/Corefile" <<EOF
 .:53 {
   bind $address
-  kubernetes cluster.local in-addr.arpa {
+  kubernetes cluster.local in-addr.arpa ip6.arpa {
     kubeconfig $pki/admin.conf dev
     pods insecure
   }

@@ -14,9 +14,30 @@ export KUBECONFIG=$STATE/pki/admin.conf KUBECACHEDIR=$STATE/kubecache
 # Names network namespaces and cgroups, so that two checkouts do not meet.
 CLUSTER=tez-$(cksum <<<"$ROOT" | cut -d' ' -f1)
 NODES=(1 2)
-LAN=10.200.0 # The control plane is .1 and node N is .1N, with pods in 10.244.N.0/24.
-SERVICES=10.96.0.0/16
+# The pods' address families, in order: 4, 6, "4 6" or "6 4". The nodes always have both.
+read -ra FAMILIES <<<"${TEZ_DEV_FAMILIES:-4}"
+LAN=([4]=10.200.0. [6]=fd00:200::) # The control plane is 1 there, and node N is 1N.
+SERVICES=([4]=10.96.0.0/16 [6]=fd00:96::/112)
+ALL_PODS=([4]=10.244.0.0/16 [6]=fd00:244::/32)
+CONTROL=${LAN[FAMILIES[0]]}1
 IMAGE=localhost/tez-operator
+
+pods_of() { # NODE_NUMBER FAMILY
+  if [ "$2" = 4 ]; then echo "10.244.$1.0/24"; else echo "fd00:244:$1::/64"; fi
+}
+
+per_family() { # TABLE [SUFFIX]; joins its entries for the pods' families with commas
+  local -n table=$1
+  local family entries=()
+  for family in "${FAMILIES[@]}"; do entries+=("${table[family]}${2:-}"); done
+  (IFS=, && echo "${entries[*]}")
+}
+
+unpacked() { # NAME COMMAND...; runs a program of the Debian packages that install-tools.sh has unpacked
+  local root=$TOOLS/$1 libraries
+  libraries=lib/$(gcc -dumpmachine)
+  PATH=$root/usr/bin:$root/usr/sbin:$root/sbin:$PATH LD_LIBRARY_PATH=$root/usr/$libraries:$root/$libraries exec "${@:2}"
+}
 
 # `ip netns exec` would remount /sys and hide the cgroups.
 in_network() { # NAME COMMAND...
@@ -64,9 +85,10 @@ load_image() { # SOURCE_TREE BINARIES TAG
   [ ! -f "$STATE/image-$3" ] || return 0
   local stages=$DEV/stages binary
   rm -rf "$stages"
-  mkdir -p "$stages"/{binary/out,jars/out/{lib,client}}
+  mkdir -p "$stages"/{binary/{out,native},jars/out/{lib,client}}
   for binary in tez-operator kubectl-tez; do strip -o "$stages/binary/out/$binary" "$2/$binary"; done
-  cp -p "$1"/runtime/target/lib/*.jar "$stages/jars/out/lib/"
+  [ ! -d "$1/src/shuffle" ] || cp "$2/deps/libtez_shuffle.so" "$stages/binary/native/"
+  cp -rp "$1"/runtime/target/lib/* "$stages/jars/out/lib/"
   cp -p "$1"/runtime/client/target/*.jar "$stages/jars/out/client/"
   images build -q --pull-never --isolation chroot -f "$1/deploy/Containerfile" -t "$IMAGE:$3" \
     --build-arg JRE_IMAGE=localhost/jre21:dev --build-context "binary=$stages/binary" --build-context "jars=$stages/jars" \

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: install-tools.sh lint|cluster|s3. Fetches what the linters, the dev cluster or the S3 test need, once.
+# Usage: install-tools.sh lint|cluster|tests|slow-tests. Fetches what the linters, the dev cluster or its tests need, once.
 set -euo pipefail
 # shellcheck source=deploy/dev/env.sh
 . "$(dirname "$0")/env.sh"
@@ -34,6 +34,20 @@ debian() {
   rm -r "$debs"
 }
 
+# Unpacks packages, with the libraries that this machine lacks. Installing them would start their daemons.
+unpack() { # NAME PACKAGE...
+  [ ! -d "$TOOLS/$1" ] || return 0
+  local debs=$TOOLS/debs deb
+  rm -rf "$debs"
+  mkdir -p "$debs"/{partial,root}
+  apt-get update -qq || echo "some package lists could not be updated" >&2
+  apt-get install -qq -y --download-only --reinstall --no-install-recommends -o APT::Sandbox::User=root \
+    -o "Dir::Cache::archives=$debs" "${@:2}" >/dev/null
+  for deb in "$debs"/*.deb; do dpkg -x "$deb" "$debs/root"; done
+  mv "$debs/root" "$TOOLS/$1"
+  rm -r "$debs"
+}
+
 mkdir -p "$TOOLS"
 conda helm kubernetes-helm=4.1.3
 case $1 in
@@ -41,7 +55,15 @@ case $1 in
     command -v shellcheck >/dev/null || conda shellcheck shellcheck
     conda actionlint actionlint
     ;;
-  s3) conda weed seaweedfs=4.18 ;;
+  tests)
+    unpack kerberos krb5-kdc krb5-admin-server krb5-user faketime libfaketime
+    unpack capture tcpdump
+    conda postgres postgresql=16
+    ;;
+  slow-tests)
+    conda weed seaweedfs=4.18
+    unpack vm qemu-system-x86 qemu-system-data seabios kmod linux-image-amd64
+    ;;
   cluster)
     debian
     conda kubelet kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3 coredns=1.8.4

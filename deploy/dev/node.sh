@@ -66,12 +66,14 @@ for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/p
   mount --bind "$home/sysctl/${path##*/}" "/proc/sys/$path"
 done
 mount --make-rshared /
-sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
+sysctl -qw net.ipv4.ip_forward=1 net.ipv6.conf.all.forwarding=1 net.bridge.bridge-nf-call-ip{,6}tables=1
+# shellcheck disable=SC2034 # per_family reads it by name.
+ranges=([4]="[{\"subnet\": \"$(pods_of "$number" 4)\"}]" [6]="[{\"subnet\": \"$(pods_of "$number" 6)\"}]")
 
 cat >"$home/cni/10-pods.conflist" <<EOF
 {"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "bridge", "bridge": "cni0",
   "isDefaultGateway": true, "ipMasq": false, "hairpinMode": true,
-  "ipam": {"type": "host-local", "ranges": [[{"subnet": "10.244.$number.0/24"}]]}}]}
+  "ipam": {"type": "host-local", "ranges": [$(per_family ranges)]}}]}
 EOF
 cat >"$home/containerd.toml" <<EOF
 version = 2
@@ -104,7 +106,7 @@ tlsCertFile: "$pki/$name.crt"
 tlsPrivateKeyFile: "$pki/$name.key"
 resolvConf: ""
 clusterDomain: cluster.local
-clusterDNS: [$LAN.1]
+clusterDNS: ["$CONTROL"]
 imageGCHighThresholdPercent: 100 # A collected image could not be pulled again.
 evictionHard: {memory.available: 100Mi, nodefs.available: "0%", imagefs.available: "0%"}
 EOF
@@ -113,7 +115,7 @@ apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration
 clientConnection: {kubeconfig: "$pki/proxy.conf"}
 mode: nftables
-clusterCIDR: 10.244.0.0/16
+clusterCIDR: $(per_family ALL_PODS)
 oomScoreAdj: 0
 conntrack: {maxPerCore: 0, tcpEstablishedTimeout: 0s, tcpCloseWaitTimeout: 0s} # These are machine-wide.
 EOF
@@ -121,7 +123,7 @@ EOF
 containerd --config "$home/containerd.toml" >"$STATE/logs/$name-containerd.log" 2>&1 &
 await 60 test -S /run/containerd/containerd.sock
 ctr -n k8s.io images import "$DEV/pause.tar"
-kubelet --config "$home/kubelet.yaml" --kubeconfig "$pki/$name.conf" --node-ip "$LAN.1$number" \
+kubelet --config "$home/kubelet.yaml" --kubeconfig "$pki/$name.conf" --node-ip "$(per_family LAN "1$number")" \
   >"$STATE/logs/$name-kubelet.log" 2>&1 &
 kube-proxy --config "$home/proxy.yaml" >"$STATE/logs/$name-proxy.log" 2>&1 &
 wait

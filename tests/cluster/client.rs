@@ -40,7 +40,7 @@ impl Space {
         command.args([
             "sh",
             "-c",
-            "cd /data; exec java -cp \"$EXTRA_CONF_DIR:$EXTRA_CLASSPATH:$0\" \"$@\"",
+            "cd /data; exec java -cp \"${FIRST:+$FIRST:}$EXTRA_CONF_DIR:$EXTRA_CLASSPATH:$0\" \"$@\"",
             class_path,
         ]);
         command.args([
@@ -79,10 +79,13 @@ pub fn session_of(application: &str) -> String {
 
 impl Client {
     pub fn new(space: &Space) -> Self {
+        Self::of(space, space.client_jvm(&java::class_path()).arg("fixtures.Client"))
+    }
+
+    /// Any fixture that answers each line of JSON in the same way.
+    pub fn of(space: &Space, command: &mut Command) -> Self {
         let log = File::options().append(true).create(true).open(space.join("client.log")).unwrap();
-        let mut command = space.client_jvm(&java::class_path());
-        let mut process =
-            command.arg("fixtures.Client").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         Self { answers: BufReader::new(process.stdout.take().unwrap()), process }
     }
 

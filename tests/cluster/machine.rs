@@ -116,6 +116,12 @@ impl Space {
         self.get("pods", name)
     }
 
+    /// A pod may be at work before its status has its address.
+    pub fn addresses(&self, pod: &str) -> Vec<String> {
+        let all = until("the pod has an address", || self.pod(pod)["status"]["podIPs"].as_array().cloned());
+        all.iter().map(|address| text(&address["ip"]).to_owned()).collect()
+    }
+
     /// The ids of the processes whose program matches.
     pub fn processes(&self, pod: &str, programs: &str) -> BTreeSet<u64> {
         let script = format!("set -o pipefail; ps -o pid,args | awk '$2 ~ /({programs})$/ {{print $1}}'");

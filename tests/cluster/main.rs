@@ -1,15 +1,22 @@
 //! The operator, its chart and its image on the dev cluster. Run with deploy/dev/test.sh.
 
 mod api;
+mod cgroup_v2;
 mod chart;
 mod client;
 mod clients;
 mod clocks;
 mod drivers;
+mod encryption;
+mod families;
 mod gitops;
 mod graphs;
+mod hive;
+mod kdc;
+mod kerberos;
 mod logs;
 mod machine;
+mod mapreduce;
 mod network;
 mod obstacles;
 mod outages;
@@ -19,6 +26,7 @@ mod pod_faults;
 mod queues;
 mod reruns;
 mod security;
+mod servers;
 mod sessions;
 mod shuffle;
 mod sinks;
@@ -33,3 +41,4 @@ mod storage;
 mod support;
 mod tutorial;
 mod upgrade;
+mod warehouse;

@@ -16,7 +16,7 @@ use tonic::Code;
 use crate::{
     machine::{self, dev},
     space::{Space, block_on, kubectl, text},
-    support::{assert_has, features::wordcount, java, merged, wait},
+    support::{assert_has, features::wordcount, java, merged, run, wait},
 };
 
 #[test]
@@ -26,9 +26,10 @@ fn every_port_refuses_callers_without_this_sessions_credentials() {
     space.apply(&[space.session(awake.clone()), merged(space.session(awake), json!({"metadata": {"name": "other"}}))]);
     let status = space.reaches("tezsessions", "s", json!({"workers": 1}));
     space.reaches("tezsessions", "other", json!({"workers": 1}));
-    let address =
-        |pod: &str, port: u16| SocketAddr::new(text(&space.pod(pod)["status"]["podIP"]).parse().unwrap(), port);
-    let listening = |pod: &str| space.shell(pod, "netstat -ltn | awk 'NR > 2 {sub(/.*:/, \"\", $4); print $4}' | sort");
+    let address = |pod: &str, port: u16| SocketAddr::new(space.addresses(pod)[0].parse().unwrap(), port);
+    let listening = |pod: &str| {
+        space.shell(pod, "netstat -ltn | awk 'NR > 2 && $4 !~ /127.0.0.1:/ {sub(/.*:/, \"\", $4); print $4}' | sort")
+    };
     assert_eq!([listening("s-master"), listening("s-worker-1")], ["7070\n7071\n7072\n", "13563\n"]);
 
     // Its selectors pick the right pods. The tests in network.rs enforce it.
@@ -75,7 +76,10 @@ fn every_port_refuses_callers_without_this_sessions_credentials() {
         &["alert"],
     );
 
-    let refusals = java::main("CallHadoopPorts", &[master.ip().to_string().as_ref()]);
+    let refusals = run(java::command("CallHadoopPorts")
+        .arg(master.ip().to_string())
+        .env("AUTHORITY", space.shell("s-worker-1", "cat /etc/tez-operator/credentials/ca.crt"))
+        .env("MASTER", &name));
     assert_eq!(refusals.lines().filter(|line| line.contains("AccessControlException")).count(), 2, "{refusals}");
     assert_eq!(refusals.lines().filter(|line| line.starts_with("refused")).count(), 4, "{refusals}");
 

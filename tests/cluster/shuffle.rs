@@ -8,19 +8,21 @@ use crate::{
 };
 
 /// Two workers of one task each, on different nodes, and no reading of a neighbour's files past the server.
-fn two_nodes(space: &Space, config: Value) {
+pub fn on_two_nodes(config: Value) -> Value {
     let apart = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"tez-operator.io/role": "worker"}}});
     let template =
         json!({"spec": {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}}});
     let workers = json!({"min": 2, "resources": {"memory": "320Mi"}, "podTemplate": template});
-    space.apply(&[space.session(
-        json!({"workers": workers, "config": merged(json!({"tez.runtime.optimize.local.fetch": false}), config)}),
-    )]);
+    json!({"workers": workers, "config": merged(json!({"tez.runtime.optimize.local.fetch": false}), config)})
+}
+
+fn two_nodes(space: &Space, config: Value) {
+    space.apply(&[space.session(on_two_nodes(config))]);
     space.reaches("tezsessions", "s", json!({"workers": 2}));
 }
 
-fn bytes_sent(space: &Space, from: &str, to: &str) -> u64 {
-    let peer = format!("shuffled peer={} ", text(&space.pod(to)["status"]["podIP"]));
+pub fn bytes_sent(space: &Space, from: &str, to: &str) -> u64 {
+    let peer = format!("shuffled peer={} ", space.addresses(to)[0]);
     let log = space.log(from);
     log.lines()
         .filter(|line| line.contains(&peer))

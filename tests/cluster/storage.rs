@@ -1,55 +1,18 @@
 //! HDFS and S3, served to the pods from the control plane's network.
 
-use std::{
-    fs::File,
-    net::TcpStream,
-    path::Path,
-    process::{Child, Command},
-};
+use std::process::Command;
 
 use serde_json::json;
 
 use crate::{
     machine,
-    space::Space,
+    servers::{HOST, Hdfs, Server, hadoop},
+    space::{Space, text},
     support::{
         assert_has, attempt, counts_in, data, features, java, lines_in, merged, names_in, project, run, seeded_text,
         site, wait, write,
     },
 };
-
-const HOST: &str = "10.200.0.1";
-
-const LOG_TO_STANDARD_ERROR: &str = "log4j.rootLogger=WARN,A\nlog4j.appender.A=org.apache.log4j.ConsoleAppender\n\
-    log4j.appender.A.target=System.err\nlog4j.appender.A.layout=org.apache.log4j.SimpleLayout";
-
-struct Server(Child);
-
-impl Server {
-    fn start(command: &mut Command, log: &Path, port: u16) -> Self {
-        let log = File::create(log).unwrap();
-        let server = Self(command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
-        wait("the server listens", || TcpStream::connect((HOST, port)).is_ok());
-        server
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        _ = (self.0.kill(), self.0.wait());
-    }
-}
-
-/// One of Hadoop's programs, with the space's `conf` folder.
-fn hadoop(space: &Space, jars: &[&Path], class: &str) -> Command {
-    let mut java = Command::new("java");
-    let class_path = std::env::join_paths([space.join("conf").as_path()].iter().chain(jars)).unwrap();
-    java.args(["-XX:TieredStopAtLevel=1", "-Xmx512m", "--add-opens=java.base/java.lang=ALL-UNNAMED", "-cp"])
-        .arg(class_path);
-    write(space.join("conf/log4j.properties"), LOG_TO_STANDARD_ERROR);
-    java.arg(format!("org.apache.hadoop.{class}")).current_dir(&space.path);
-    java
-}
 
 fn fail_to_replace(space: &Space, sink: &str) {
     let more = merged(data::deletes(sink), json!({"config": {"tez.am.task.max.failed.attempts": 1}}));
@@ -61,48 +24,29 @@ fn fail_to_replace(space: &Space, sink: &str) {
 fn counts_words_on_hdfs_and_recovers_from_there() {
     let space = Space::new();
     let expected = seeded_text(&space.join("text"), 5);
-    let client = json!({"fs.defaultFS": format!("hdfs://{HOST}:8020"), "dfs.replication": "1"});
-    write(space.join("conf/core-site.xml"), site(&client));
-    write(
-        space.join("conf/hdfs-site.xml"),
-        site(&json!({
-            "hadoop.tmp.dir": space.join("hdfs"),
-            "dfs.namenode.http-address": "127.0.0.1:9870",
-            "dfs.namenode.datanode.registration.ip-hostname-check": "false",
-            "dfs.datanode.hostname": HOST,
-            "dfs.datanode.address": format!("{HOST}:9866"),
-            "dfs.datanode.ipc.address": format!("{HOST}:9867"),
-            "dfs.datanode.http.address": "127.0.0.1:9864",
-        })),
-    );
-    // Both servers insist on these folders, which Maven Central's jars lack.
-    ["hdfs", "datanode", "static"].iter().for_each(|name| space.touch(&format!("conf/webapps/{name}/empty")));
-    let jars = project("tests/storage/target/hdfs/*");
-    let program = |class| hadoop(&space, &[&jars], class);
-    let shell = |arguments: &[&str]| attempt(program("fs.FsShell").args(arguments));
-    run(program("hdfs.server.namenode.NameNode").arg("-format"));
-    let _names = Server::start(&mut program("hdfs.server.namenode.NameNode"), &space.join("namenode.log"), 8020);
-    let _data = Server::start(&mut program("hdfs.server.datanode.DataNode"), &space.join("datanode.log"), 9867);
-    shell(&["-mkdir", "-p", "/etl"]).unwrap();
-    shell(&["-chown", "alice", "/etl"]).unwrap();
-    wait("HDFS takes files", || shell(&["-put", "-f", "fixtures.jar", "/etl/"]).is_ok());
-    shell(&["-put", "text", "/etl/input"]).unwrap();
+    let hdfs = Hdfs::start(&space, json!({}), json!({}));
+    for command in ["-mkdir /etl", "-chown alice /etl", "-put fixtures.jar /etl/", "-put text /etl/input"] {
+        hdfs.shell(command);
+    }
 
     let session = json!({"workingDirectory": "/etl", "hadoopUser": "alice", "siteConfigMap": {"name": "site"}, "recovery": {"directory": "logs"}});
     space.apply(&[
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "site"}, "data": {"core-site.xml": site(&client)}}),
+        hdfs.config_map(),
         space.session(merged(session.clone(), json!({"workers": {"max": 1}}))),
         features::wordcount("a", json!({})),
         features::wordcount("b-again", json!({"prepare": null})),
-        features::wordcount("c-root", json!({"prepare": [{"delete": format!("hdfs://{HOST}/etl")}]})),
+        features::wordcount(
+            "c-root",
+            json!({"prepare": [{"delete": format!("{}/etl", text(&hdfs.settings["fs.defaultFS"]))}]}),
+        ),
         space.one_task("d-lost", json!({"gate": "open"}), json!({})),
     ]);
     space.succeeds("a");
     space.ends("b-again", "Failed", "OutputExists");
     assert_has(&space.ends("c-root", "Failed", "UnsafePrepare")["message"], &["working directory"]);
-    shell(&["-get", "/etl/counts", "counts"]).unwrap();
+    hdfs.shell("-get /etl/counts counts");
     assert_eq!(counts_in(&space.join("counts")), expected);
-    assert_eq!(shell(&["-stat", "%u", "/etl/counts/_SUCCESS"]).unwrap().trim(), "alice");
+    assert_eq!(hdfs.shell("-stat %u /etl/counts/_SUCCESS").trim(), "alice");
 
     space.await_start("d-lost", 1);
     machine::signal(&space.pod("s-master"), "KILL");
@@ -114,9 +58,9 @@ fn counts_words_on_hdfs_and_recovers_from_there() {
     space.two_sessions(session);
     let rows = space.race("race", &["counts"], data::deletes("counts"));
     fail_to_replace(&space, "counts");
-    shell(&["-get", "/etl/counts", "raced"]).unwrap();
+    hdfs.shell("-get /etl/counts raced");
     assert_eq!(lines_in(&space.join("raced")).len(), rows);
-    assert!(!shell(&["-ls", "/etl"]).unwrap().contains(".tez-"));
+    assert!(!hdfs.shell("-ls /etl").contains(".tez-"));
 }
 
 #[test]
@@ -176,6 +120,9 @@ fn counts_words_on_s3_and_commits_safely() {
 
     let from_secret = |key: &str| json!({"name": "keys", "key": key});
     let extra = json!({"name": "extra", "mountPath": "/opt/tez-operator/extra", "subPath": "extra", "persistentVolumeClaim": {"claimName": "data"}});
+    crate::mapreduce::copies_from_hdfs_to_s3(&space, merged(settings.clone(), keys.clone()), extra.clone());
+    shell(&["-get", "s3a://bucket/copied", "copied"]);
+    run(Command::new("diff").args(["-r", "-x", ".*", "text", "copied"]).current_dir(&space.path));
     let mut old_api = features::wordcount("c-old", json!({}));
     old_api["spec"]["graph"]["vertices"][1]["sinks"][0]["format"] = "org.apache.hadoop.mapred.TextOutputFormat".into();
     let data_volume = space.session(json!({}))["spec"]["volumes"][0].take();

@@ -5,7 +5,7 @@
   <artifactId>stock-clients</artifactId>
   <version>1</version>
   <packaging>pom</packaging>
-  <description>Copies the jars of a stock client, with Tez and Hadoop, into target/hive, target/pig or target/programs.</description>
+  <description>Copies the jars of a stock client, with Tez and Hadoop, into a folder of target.</description>
 
   <properties>
     <tez.version>0.10.5</tez.version>
@@ -100,6 +100,14 @@
       <dependencies>
         <dependency><groupId>org.apache.tez</groupId><artifactId>tez-examples</artifactId><version>${tez.version}</version></dependency>
         <dependency><groupId>org.apache.tez</groupId><artifactId>tez-tests</artifactId><version>${tez.version}</version><exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions></dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>tools</id>
+      <properties><folder>tools</folder></properties>
+      <dependencies>
+        <dependency><groupId>org.apache.hadoop</groupId><artifactId>hadoop-distcp</artifactId><version>${hadoop.version}</version><exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions></dependency>
+        <dependency><groupId>org.apache.hadoop</groupId><artifactId>hadoop-mapreduce-client-jobclient</artifactId><version>${hadoop.version}</version><exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions></dependency>
       </dependencies>
     </profile>
   </profiles>

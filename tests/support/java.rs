@@ -47,8 +47,14 @@ pub fn class_path() -> String {
 
 /// Runs a fixture's main method.
 pub fn main(class: &str, arguments: &[&Path]) -> String {
-    let options = ["-Dlog4j.configuration=tez-operator-log4j.properties", "-XX:TieredStopAtLevel=1", "-cp"];
-    run(Command::new("java").args(options).arg(class_path()).arg(format!("fixtures.{class}")).args(arguments))
+    run(command(class).args(arguments))
+}
+
+pub fn command(class: &str) -> Command {
+    let mut java = Command::new("java");
+    java.args(["-Dlog4j.configuration=tez-operator-log4j.properties", "-XX:TieredStopAtLevel=1", "-cp"]);
+    java.arg(class_path()).arg(format!("fixtures.{class}"));
+    java
 }
 
 /// Writes the plan that Tez's own API serializes for this manifest.

@@ -1,44 +1,61 @@
 #!/usr/bin/env bash
-# Usage: run.sh [yarn] [cluster] [shuffle] [scale] [finished]. Runs these parts, or all, and prints every figure that it has.
+# Usage: run.sh [latency] [sort] [shuffle] [scale] [finished]. Runs these parts, or all, and prints every figure that it has.
 # It stops and starts the dev cluster. docs/performance.md gives the method.
 set -euo pipefail
 # shellcheck source=deploy/dev/env.sh
 . "$(dirname "$0")/../deploy/dev/env.sh"
 cd "$ROOT"
 work=$ROOT/target/bench
-[ $# != 0 ] || { rm -rf "$work/samples"; set -- yarn cluster shuffle scale finished; }
+[ $# != 0 ] || { rm -rf "$work/samples"; set -- latency sort shuffle scale finished; }
 mkdir -p "$work/samples"
 export DEV_PROFILE=release
+cargo build --locked --release
 bench=$(cargo bench --locked --bench operator --no-run --message-format=json | sed -nE 's|.*"executable":"([^"]*/operator-[^"]*)".*|\1|p')
 
-for part in yarn tez; do
+for part in yarn tez tpch; do
   [ -d "$work/$part" ] || mvn --batch-mode --quiet -f benches/yarn -P$part -DincludeScope=runtime -DoutputDirectory="$work/$part" \
     org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 done
 [ -f "$work/tez.tar.gz" ] || tar -C "$work/tez" -czf "$work/tez.tar.gz" .
-javac -proc:none -Xlint:all,-path,-classfile -Werror -cp "$work/tez/*:$work/yarn/*" -d "$work/classes" benches/java/*.java
-java -cp "$work/classes" Text "$work/text"
+mvn --batch-mode --quiet -f tests/stock -P hive package
+javac -proc:none -Xlint:all,-path,-classfile -Werror -cp "$work/tez/*:$work/yarn/*:$work/tpch/*:tests/stock/target/hive/*" \
+  -d "$work/classes" benches/{java,hive}/*.java
+data=$DATA/bench
+java -cp "$work/classes" Words "$data/inputs"
+java -cp "$work/classes" Rows "$data/inputs"
+jar cf "$data/inputs/bench.jar" -C "$work/classes" .
 
 isolated() { unshare --net --uts "$@"; }
+tidy() { rm -rf "$data/tmp" && chown -R 1000:1000 "$data"; }
+
+on_yarn() { # MODE PART...
+  # The cluster's own processes would take from YARN's two cores.
+  "$HERE/down.sh"
+  tidy
+  isolated benches/yarn/run.sh "$work" "$1" "$ROOT/benches/client.sh" "$work" "$data" "${@:2}" >>"$work/samples/$1"
+}
+
+on_cluster() { # PART...
+  "$HERE/up.sh"
+  tidy
+  "$HERE/kubectl" apply -f examples/client/template.yaml >/dev/null
+  "$HERE/client" "$ROOT/benches/client.sh" "$work" /data/bench "$@" >>"$work/samples/operator" 2>"$work/client.log"
+}
+
 has_no_finalizer() { [ -z "$("$HERE/kubectl" get "tezdag/$1" -o jsonpath='{.metadata.finalizers}')" ]; }
 
 for part; do
   case $part in
-    yarn)
-      # The cluster's own processes would take from YARN's two cores.
-      "$HERE/down.sh"
-      for mode in stock tuned; do isolated benches/yarn/run.sh "$work" $mode >"$work/samples/$mode"; done
-      ;;
-    cluster)
-      "$HERE/up.sh"
-      rm -rf "$DATA/bench"
-      mkdir -m 777 "$DATA/bench"
-      cp -rl "$work/text" "$DATA/bench/"
-      "$HERE/kubectl" apply -f examples/client/template.yaml >/dev/null
-      # shellcheck disable=SC2016 # The inner shell expands these.
-      "$HERE/client" sh -c 'exec java -Dlog4j.configuration="file:$0" -cp "$EXTRA_CONF_DIR:$EXTRA_CLASSPATH:$1/classes:$1/tez/*" \
-        Bench /data/bench/text /data/bench/out' "$ROOT/tests/stock/log4j.properties" "$work" >"$work/samples/operator" 2>"$work/client.log"
+    latency)
+      for mode in stock tuned; do on_yarn $mode latency; done
+      on_cluster latency
       "$HERE/run" "$bench" latency >>"$work/samples/operator"
+      ;;
+    sort)
+      for _ in $(seq "${BENCH_ROUNDS:-2}"); do
+        on_cluster sort odd
+        on_yarn stock sort
+      done
       ;;
     shuffle)
       # shellcheck disable=SC2016

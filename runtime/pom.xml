@@ -160,7 +160,7 @@
                 <directory>client/src/test/java</directory>
                 <directory>../examples/java</directory>
                 <directory>../tests/java</directory>
-                <directory>../benches/java</directory>
+                <directory>../benches</directory>
               </sourceDirectories>
             </configuration>
             <executions><execution><phase>verify</phase><goals><goal>check</goal></goals></execution></executions>

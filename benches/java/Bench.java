@@ -1,12 +1,10 @@
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.apache.tez.client.TezAppMasterStatus;
 import org.apache.tez.client.TezClient;
 import org.apache.tez.dag.api.DAG;
@@ -15,13 +13,9 @@ import org.apache.tez.dag.api.TezConfiguration;
 import org.apache.tez.dag.api.Vertex;
 import org.apache.tez.dag.api.client.DAGClient;
 import org.apache.tez.dag.api.client.DAGStatus;
-import org.apache.tez.examples.OrderedWordCount;
 import org.apache.tez.runtime.library.processor.SleepProcessor;
 
-/**
- * A stock client that times sessions on whatever its site files describe, and prints a line for each sample.
- * Arguments: the folder that Text wrote, and one for outputs.
- */
+/** A stock client that times sessions on whatever its site files describe, and prints a line for each sample. */
 public final class Bench {
   private static final boolean QUICK = System.getenv("BENCH_QUICK") != null;
   private static final int SESSIONS = QUICK ? 2 : 5;
@@ -42,7 +36,7 @@ public final class Bench {
     for (int i = 0; i <= SESSIONS; i++) {
       bench.latencies(i == 0 ? "first-" : "");
     }
-    bench.throughput(Path.of(arguments[0]), Path.of(arguments[1]));
+    bench.throughput();
     System.exit(0);
   }
 
@@ -57,17 +51,10 @@ public final class Bench {
     stop(client, prefix + "stop-ms");
   }
 
-  private void throughput(Path text, Path out) throws Exception {
+  private void throughput() throws Exception {
     TezClient client = start();
     for (int i = 0; i <= REPEATS; i++) {
       time((i == 0 ? "first-" : "") + "200-tasks-ms", client, sleep(200));
-    }
-    for (int i = 0; i <= REPEATS + (QUICK ? 0 : 1); i++) {
-      int megabytes = i > REPEATS ? 1000 : 100;
-      Path counts = out.resolve("counts-" + i);
-      time((i == 0 ? "first-" : "") + "wordcount-" + megabytes + "mb-ms", client, OrderedWordCount.createDAG(conf,
-          "file://" + text.resolve(megabytes + ".txt"), "file://" + counts, 4, false, false, "wordcount-" + i));
-      check(counts, text.resolve(megabytes + ".counts"));
     }
     // Time for the compilers to come to rest, and less than Tez on YARN keeps its containers by default.
     Thread.sleep(2_000);
@@ -133,7 +120,7 @@ public final class Bench {
   }
 
   /** With a timeout, the master answers the moment that the DAG ends. */
-  private static void run(TezClient client, DAG dag) throws Exception {
+  static DAGStatus run(TezClient client, DAG dag) throws Exception {
     try (DAGClient handle = client.submitDAG(dag)) {
       DAGStatus status;
       do {
@@ -142,27 +129,15 @@ public final class Bench {
       require(status.getState() == DAGStatus.State.SUCCEEDED
           && status.getDAGProgress().getSucceededTaskCount() == status.getDAGProgress().getTotalTaskCount(),
               "" + status);
+      return status;
     }
-  }
-
-  /** Every word once, with its count, in the order of the counts. */
-  private static void check(Path folder, Path expected) throws IOException {
-    List<String> lines = new ArrayList<>();
-    try (Stream<Path> files = Files.list(folder)) {
-      for (Path part : files.filter(file -> file.getFileName().toString().startsWith("part-")).sorted().toList()) {
-        lines.addAll(Files.readAllLines(part));
-      }
-    }
-    List<Long> counts = lines.stream().map(line -> Long.parseLong(line.split("\t")[1])).toList();
-    require(counts.equals(counts.stream().sorted().toList()), folder + " is out of order");
-    require(lines.stream().sorted().toList().equals(Files.readAllLines(expected)), folder + " has wrong counts");
   }
 
   private static void print(String measure, long began) {
     System.out.println(measure + " " + (System.nanoTime() - began) / 1e6);
   }
 
-  private static void require(boolean holds, String fault) {
+  static void require(boolean holds, String fault) {
     if (!holds) {
       throw new IllegalStateException(fault);
     }

@@ -4,18 +4,10 @@ use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::Result;
 
-/// Each of our measures with its counterpart on YARN.
-const ROWS: [(&str, &str); 9] = [
-    ("cold-tezdag-ms", "cold-client-ms"),
-    ("cold-client-ms", "cold-client-ms"),
-    ("warm-client-ms", "warm-client-ms"),
-    ("warm-tezdag-ms", "warm-client-ms"),
-    ("200-tasks-ms", "200-tasks-ms"),
-    ("wordcount-100mb-ms", "wordcount-100mb-ms"),
-    ("wordcount-1000mb-ms", "wordcount-1000mb-ms"),
-    ("stop-ms", "stop-ms"),
-    ("idle-memory-mib", "idle-memory-mib"),
-];
+/// YARN has no `TezDag`, so those measures of ours are set against its stock client.
+fn counterpart(measure: &str) -> String {
+    measure.replace("tezdag", "client")
+}
 
 /// Each measure's samples, sorted.
 type Samples = BTreeMap<String, Vec<f64>>;
@@ -27,25 +19,18 @@ pub fn print(folder: &Path) -> Result<()> {
     println!(
         "| Median (least to most) | Operator | Stock YARN | Tuned YARN | To stock | To tuned |\n|---|---|---|---|---|---|"
     );
-    for (own, theirs) in ROWS {
-        let (Some(ours), Some(stock), Some(tuned)) = (ours.get(own), stock.get(theirs), tuned.get(theirs)) else {
-            continue;
-        };
-        let [to_stock, to_tuned] = [stock, tuned].map(|theirs| median(ours) / median(theirs));
-        println!(
-            "| {own} | {} | {} | {} | {to_stock:.2} | {to_tuned:.2} |",
-            spread(ours),
-            spread(stock),
-            spread(tuned)
-        );
+    let measures = ours.iter().filter(|(measure, _)| !measure.starts_with("first-"));
+    let (compared, alone): (Vec<_>, Vec<_>) = measures.partition(|(measure, _)| stock.contains_key(&counterpart(measure)));
+    for (measure, ours) in compared {
+        let sides = [&stock, &tuned].map(|side| side.get(&counterpart(measure)));
+        let [stock, tuned] = sides.map(|side| side.map(|samples| spread(samples)).unwrap_or_default());
+        let ratio = |theirs: &Vec<f64>| format!("{:.2}", median(ours) / median(theirs));
+        let [to_stock, to_tuned] = sides.map(|side| side.map(ratio).unwrap_or_default());
+        println!("| {measure} | {} | {stock} | {tuned} | {to_stock} | {to_tuned} |", spread(ours));
     }
     println!("\n| Measure | Median (least to most) |\n|---|---|");
-    let has_row = |measure: &str| ROWS.iter().any(|row| row.0 == measure) || measure.starts_with("first-");
-    for (side, samples) in [("operator ", ours), ("stock ", stock), ("tuned ", tuned), ("", shuffle), ("", scale)] {
-        samples
-            .iter()
-            .filter(|(measure, _)| !has_row(measure))
-            .for_each(|(measure, all)| println!("| {side}{measure} | {} |", spread(all)));
+    for (measure, all) in alone.into_iter().chain(&shuffle).chain(&scale) {
+        println!("| {measure} | {} |", spread(all));
     }
     Ok(())
 }

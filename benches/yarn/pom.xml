@@ -18,6 +18,12 @@
       </dependencies>
     </profile>
     <profile>
+      <id>tpch</id>
+      <dependencies>
+        <dependency><groupId>io.trino.tpch</groupId><artifactId>tpch</artifactId><version>1.2</version></dependency>
+      </dependencies>
+    </profile>
+    <profile>
       <id>yarn</id>
       <dependencies>
         <dependency><groupId>org.apache.hadoop</groupId><artifactId>hadoop-common</artifactId><version>3.4.1</version></dependency>

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: run.sh WORK stock|tuned. Starts YARN, and prints Bench's samples. Needs network and UTS namespaces of its own.
+# Usage: run.sh WORK stock|tuned COMMAND... Starts YARN, and runs a client on it. Needs network and UTS namespaces of its own.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd) work=$1 mode=$2
 run=$work/run-$mode
@@ -31,4 +31,4 @@ start resourcemanager.ResourceManager 'Transitioned to active state'
 start nodemanager.NodeManager 'Registered with ResourceManager'
 sleep 10
 for pid in "${daemons[@]}"; do cat "/proc/$pid/status"; done | awk '/^VmRSS/ {sum += $2} END {print "idle-memory-mib", sum / 1024}'
-"${java[@]}" -cp "conf:$work/classes:$work/tez/*" Bench "$work/text" "$run/out" 2>client.log
+EXTRA_CONF_DIR=$run/conf "${@:3}" 2>client.log

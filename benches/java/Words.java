@@ -7,10 +7,10 @@ import java.util.Map;
 import java.util.Random;
 
 /** Writes the word counts' inputs into a folder, each beside the counts that it must give. */
-public final class Text {
+public final class Words {
   private static final int VOCABULARY = 50_000;
 
-  private Text() {}
+  private Words() {}
 
   public static void main(String[] arguments) throws IOException {
     Path folder = Files.createDirectories(Path.of(arguments[0]));

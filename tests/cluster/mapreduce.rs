@@ -44,13 +44,17 @@ fn a_job_has_its_cache_its_combiner_and_its_counters() {
     space.template(json!({}));
     let mut expected = seeded_text(&space.join("input"), 16);
     let stopped = expected.remove("w0").unwrap();
-    write(space.join("stop.txt"), "w0\n");
+    // No pod can see this file.
+    let on_clients_disk = tempfile::NamedTempFile::new().unwrap();
+    write(on_clients_disk.path(), "w0\n");
+    run(Command::new("chmod").arg("a+r").arg(on_clients_disk.path()));
     for name in ["in-libjar", "in-nested-jar", "classes/in-classes", "lib/.keep"] {
         space.touch(name);
     }
     let pack = "jar cf library.zip in-libjar; jar cf lib/nested.jar in-nested-jar; cp fixtures.jar job.jar; jar uf job.jar lib classes";
     run(Command::new("sh").args(["-ec", pack]).current_dir(&space.path));
-    let options = "-files file:///data/stop.txt#stop -libjars /data/library.zip -Dmapreduce.job.jar=/data/job.jar";
+    let stop = on_clients_disk.path().display();
+    let options = format!("-files file://{stop}#stop -libjars /data/library.zip -Dmapreduce.job.jar=/data/job.jar");
     let result =
         job(&space, &format!("{options} -Dresources=in-libjar,in-nested-jar,in-classes new /data/input /data/counts"));
     assert_eq!(result["state"], "SUCCEEDED", "{result}");

@@ -9,7 +9,6 @@ import java.util.List;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipInputStream;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapreduce.MRJobConfig;
@@ -23,7 +22,7 @@ final class JobSettings {
 
   private JobSettings() {}
 
-  static Configuration forTez(Configuration given) throws IOException {
+  static Configuration forTez(Configuration given, Path jobFolder) throws IOException {
     JobConf job = new JobConf(new TezConfiguration(new YarnConfiguration(given)));
     // A job goes on when its client has left.
     job.setIfUnset("tez.operator.client.timeout.secs", "0");
@@ -32,11 +31,7 @@ final class JobSettings {
 
     List<String> classPath = new ArrayList<>();
     if (job.getJar() != null && hasLibraries(new Path(job.getJar()), job)) {
-      append(job, MRJobConfig.CACHE_ARCHIVES, qualified(job.getJar(), job) + "#" + UNPACKED);
-      FileStatus jar = new Path(job.getJar()).getFileSystem(job).getFileStatus(new Path(job.getJar()));
-      append(job, MRJobConfig.CACHE_ARCHIVES_SIZES, Long.toString(jar.getLen()));
-      append(job, MRJobConfig.CACHE_ARCHIVES_TIMESTAMPS, Long.toString(jar.getModificationTime()));
-      append(job, MRJobConfig.CACHE_ARCHIVES_VISIBILITIES, "false");
+      JobCache.ARCHIVES.add(job, new Path(job.getJar()), UNPACKED);
       Collections.addAll(classPath, "$PWD/" + UNPACKED + "/classes", "$PWD/" + UNPACKED + "/lib/*");
     }
     // Tez's own class path has every jar of the task's folder, but no archive and no file of another name.
@@ -49,6 +44,7 @@ final class JobSettings {
       Collections.addAll(classPath, job.getStrings(TezConfiguration.TEZ_CLUSTER_ADDITIONAL_CLASSPATH_PREFIX, ""));
       job.set(TezConfiguration.TEZ_CLUSTER_ADDITIONAL_CLASSPATH_PREFIX, String.join(":", classPath));
     }
+    JobCache.complete(job, jobFolder);
     return job;
   }
 
@@ -68,20 +64,11 @@ final class JobSettings {
     for (String key : Arrays.asList(MRJobConfig.CACHE_FILES, MRJobConfig.CACHE_ARCHIVES)) {
       for (String cached : job.getTrimmedStrings(key)) {
         URI uri = URI.create(cached);
-        if (uri.getFragment() != null && uri.getPath().equals(qualified(path, job).getPath())) {
+        if (uri.getFragment() != null && uri.getPath().equals(JobCache.qualified(new Path(path), job).getPath())) {
           return uri.getFragment();
         }
       }
     }
     return new Path(path).getName();
-  }
-
-  private static URI qualified(String path, Configuration conf) throws IOException {
-    return new Path(path).getFileSystem(conf).makeQualified(new Path(path)).toUri();
-  }
-
-  private static void append(Configuration conf, String key, String value) {
-    String before = conf.get(key, "");
-    conf.set(key, before.isEmpty() ? value : before + "," + value);
   }
 }

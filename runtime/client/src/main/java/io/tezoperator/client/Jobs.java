@@ -60,7 +60,7 @@ final class Jobs extends YARNRunner {
   @Override
   public JobStatus submitJob(JobID id, String folder, Credentials tokens) throws IOException, InterruptedException {
     // Tez's runner reads its settings when it is made, and knows one job only.
-    YARNRunner runner = new YARNRunner(JobSettings.forTez(conf), yarn);
+    YARNRunner runner = new YARNRunner(JobSettings.forTez(conf, new Path(folder)), yarn);
     SubmittedJob job = new SubmittedJob(runner, runner.submitJob(id, folder, tokens));
     own.put(id, job);
     synchronized (SUBMITTED) {

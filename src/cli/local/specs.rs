@@ -14,6 +14,7 @@ pub fn localized(spec: &TezSessionSpec, directory: &str, debugging: bool) -> Tez
         start_timeout: spec.start_timeout.clone(),
         dag_deadline: spec.dag_deadline.clone(),
         hadoop_user: spec.hadoop_user.clone(),
+        kerberos: spec.kerberos.clone(),
         config: spec.config.clone(),
         files: spec.files.clone(),
         log_directory: spec.log_directory.clone(),

@@ -1,6 +1,6 @@
 //! What a capture of the network between the nodes finds of plans, settings, credentials and shuffle data.
 
-use std::fs;
+use std::{fs, net::UdpSocket};
 
 use serde_json::json;
 
@@ -26,8 +26,8 @@ fn markers_in_the_clear(encrypts_shuffle: bool) -> [bool; 3] {
     let ports = [7071, 7072, 13563];
     let _captures = ports.map(|port| {
         let mut tcpdump = unpacked("capture", "tcpdump");
-        tcpdump.args(["-i", "any", "-Z", "root", "--immediate-mode", "-U", "-w"]).arg(file(port));
-        let capture = Server(tcpdump.arg(format!("tcp port {port} and ({hosts})")).spawn().unwrap());
+        tcpdump.args(["-i", "any", "-Z", "root", "-B", "65536", "-U", "-w"]).arg(file(port));
+        let capture = Server(tcpdump.arg(format!("udp port 9 or (tcp port {port} and ({hosts}))")).spawn().unwrap());
         wait("the capture has begun", || file(port).exists());
         capture
     });
@@ -46,9 +46,14 @@ fn markers_in_the_clear(encrypts_shuffle: bool) -> [bool; 3] {
     client.ends(&marker, "SUCCEEDED");
     assert_eq!(space.sums(&marker, "R").values().sum::<u64>(), 40_000);
     assert_eq!(space.done(&marker, "R")[0]["credential"], marker);
+    let holds = |port, text: &str| fs::read(file(port)).unwrap().windows(text.len()).any(|it| it == text.as_bytes());
+    // A capture is written late, but in order.
+    let end = format!("end-{}", space.name);
+    UdpSocket::bind("127.0.0.1:0").unwrap().send_to(end.as_bytes(), "127.0.0.1:9").unwrap();
     ports.map(|port| {
-        wait("the capture has traffic", || fs::metadata(file(port)).unwrap().len() > 5_000);
-        fs::read(file(port)).unwrap().windows(marker.len()).any(|bytes| bytes == marker.as_bytes())
+        wait("the capture is whole", || holds(port, &end));
+        assert!(fs::metadata(file(port)).unwrap().len() > 5_000, "nothing was captured on port {port}");
+        holds(port, &marker)
     })
 }
 

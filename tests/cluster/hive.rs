@@ -47,7 +47,7 @@ fn hold(space: &Space, client: &mut Client, connection: &str, name: &str, timeou
 
 fn was_killed(space: &Space, session: &str, query: &str) {
     wait("its DAG has been killed", || {
-        let last = space.get("tezsessions", session)["status"]["recentDags"][0].take();
+        let last = space.get("tezsessions", session)["status"]["recentDags"][0].clone();
         last["phase"] == "Killed" && text(&last["query"]).starts_with(query)
     });
 }

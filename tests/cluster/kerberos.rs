@@ -101,8 +101,11 @@ fn a_claimed_name_gains_nothing_and_a_local_run_has_the_callers_ticket() {
 
     hdfs.shell("-put input fixtures.jar /user/alice/");
     kdc.log_in("alice");
-    let home = json!({"sessionRef": null, "session": {"workingDirectory": format!("{}/user/alice", text(&hdfs.settings["fs.defaultFS"]))}});
-    let dags = [features::wordcount("words", home.clone()), program("driver", json!(["return"]), home)];
+    let home = |path: &str| format!("{}/user/alice/{path}", text(&hdfs.settings["fs.defaultFS"]));
+    let mut words = features::wordcount("words", json!({"prepare": null}));
+    words["spec"]["graph"]["vertices"][0]["sources"][0]["paths"] = json!([home("input")]);
+    words["spec"]["graph"]["vertices"][1]["sinks"][0]["path"] = home("counts").into();
+    let dags = [words, program("driver", json!(["return"]), json!({"prepare": [{"mkdir": home("made")}]}))];
     write(space.join("dags.yaml"), dags.map(|dag| dag.to_string()).join("\n---\n"));
     for name in ["core", "hdfs"] {
         write(space.join(&format!("site/{name}-site.xml")), site(&hdfs.settings));
@@ -117,7 +120,8 @@ fn a_claimed_name_gains_nothing_and_a_local_run_has_the_callers_ticket() {
     local("alice.ticket").unwrap();
     hdfs.shell("-get /user/alice/counts counts");
     assert_eq!(counts_in(&space.join("counts")), expected);
-    assert_has(hdfs.shell("-cat /user/alice/calls/*"), &["\"user\":\"alice\""]);
+    assert_eq!(hdfs.shell("-stat %u /user/alice/made").trim(), "alice");
+    assert_eq!(space.calls("driver")[0]["user"], "alice");
     assert!(matches!(kdc.tokens(), [issued, _, cancelled] if issued == cancelled));
 }
 

@@ -50,7 +50,7 @@ fn every_kind_of_fetch(config: Value) {
     two_nodes(&space, config);
     let spills = json!({
         "tez.runtime.pipelined-shuffle.enabled": true, "tez.runtime.enable.final-merge.in.output": false,
-        "tez.runtime.io.sort.mb": 2, "tez.runtime.unordered.output.buffer.size-mb": 1,
+        "tez.runtime.io.sort.mb": 1, "tez.runtime.unordered.output.buffer.size-mb": 1,
         "tez.runtime.pipelined.sorter.min-block.size.in.mb": 1,
     });
     let variants = [

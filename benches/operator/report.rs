@@ -20,7 +20,8 @@ pub fn print(folder: &Path) -> Result<()> {
         "| Median (least to most) | Operator | Stock YARN | Tuned YARN | To stock | To tuned |\n|---|---|---|---|---|---|"
     );
     let measures = ours.iter().filter(|(measure, _)| !measure.starts_with("first-"));
-    let (compared, alone): (Vec<_>, Vec<_>) = measures.partition(|(measure, _)| stock.contains_key(&counterpart(measure)));
+    let (compared, alone): (Vec<_>, Vec<_>) =
+        measures.partition(|(measure, _)| stock.contains_key(&counterpart(measure)));
     for (measure, ours) in compared {
         let sides = [&stock, &tuned].map(|side| side.get(&counterpart(measure)));
         let [stock, tuned] = sides.map(|side| side.map(|samples| spread(samples)).unwrap_or_default());

@@ -30,6 +30,8 @@ rm -rf "$work"
 mkdir -p "$work"/initramfs/{bin,modules}
 on_node n1 ctr -n k8s.io images export "$work/image.tar" "$1"
 kernel=$(find "$TOOLS/vm/boot" -name 'vmlinuz-*')
+# The packages' own links lead to /bin.
+for name in depmod modprobe; do ln -sf ../bin/kmod "$TOOLS/vm/sbin/$name"; done
 (unpacked vm depmod -b "$TOOLS/vm" "${kernel##*vmlinuz-}")
 modules=$(unpacked vm modprobe -d "$TOOLS/vm" -S "${kernel##*vmlinuz-}" --show-depends -a \
   virtio_pci virtio_net 9pnet_virtio 9p overlay veth br_netfilter | awk '$1 == "insmod" && !seen[$2]++ {print $2}')

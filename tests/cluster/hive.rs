@@ -85,7 +85,7 @@ fn the_example_runs_acid_tables_and_rides_out_a_lost_master() {
 #[ignore = "slow: part of `make compat`"]
 fn a_pool_serves_two_connections_and_every_way_to_end_a_query_ends_its_dag() {
     let space = Space::new();
-    let timeouts = json!({"hive.server2.close.session.on.disconnect": "true", "hive.users.in.admin.role": "a,b"});
+    let timeouts = json!({"hive.server2.close.session.on.disconnect": "true"});
     let (warehouse, mut client) = warehouse(&space, timeouts);
     client.ask("connect", "b", json!({"url": warehouse.url()})).unwrap();
     let (first, by_jdbc) = hold(&space, &mut client, "a", "jdbc", 0);
@@ -104,7 +104,7 @@ fn a_pool_serves_two_connections_and_every_way_to_end_a_query_ends_its_dag() {
     was_killed(&space, &session, &query);
 
     let (session, query) = hold(&space, &mut client, "a", "sql", 0);
-    client.ask("connect", "a2", json!({"url": warehouse.url()})).unwrap();
+    client.ask("connect", "a2", json!({"url": warehouse.url(), "user": "a"})).unwrap();
     client.sql("a2", &format!("kill query '{query}'"));
     client.ask("rows", "a", json!({})).unwrap_err();
     was_killed(&space, &session, &query);

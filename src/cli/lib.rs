@@ -74,7 +74,7 @@ pub enum Command {
         #[arg(long, short)]
         output: Option<remote::Format>,
     },
-    /// Show what a TezDag's master, tasks or driver logged while it ran
+    /// Show what a DAG's master, tasks or driver logged while it ran
     Logs {
         #[command(flatten)]
         target: Target,

@@ -42,7 +42,7 @@ spec:
         description: A Tez DAG, run once for each revision.
         properties:
           spec:
-            description: "Work to run once for each revision: one of `graph`, `plan`, `driver`, `fail` and `pass`. The first three need one of `sessionRef`, `sessionSelector` and `session`."
+            description: "Work to run once for each revision: one of `graph`, `plan`, `driver`, `script`, `sql`, `fs`, `notify`, `fail` and `pass`. All but the last two need one of `sessionRef`, `sessionSelector` and `session`."
             properties:
               allowFailure:
                 description: >-
@@ -191,6 +191,77 @@ spec:
                 description: "Jars, files and archives for the master and every task: paths or Hadoop URIs, each with an optional `#name`. Jars join the class path, and a .zip, .tar, .tar.gz or .tgz is unpacked into a folder of that name."
                 items:
                   type: string
+                type: array
+              fs:
+                description: Changes to file systems, made in order.
+                items:
+                  description: >-
+                    Has exactly one of its fields. Every path but those of `mkdir`, `touch` and
+                    `move.to` may be a glob.
+                  properties:
+                    chgrp:
+                      description: Sets the group.
+                      properties:
+                        entries:
+                          description: Changes what is right in it too.
+                          type: boolean
+                        group:
+                          description: The group's name.
+                          type: string
+                        path:
+                          description: What to change.
+                          type: string
+                        recursive:
+                          description: Changes all that is below it too.
+                          type: boolean
+                      required:
+                      - group
+                      - path
+                      type: object
+                    chmod:
+                      description: Sets permissions.
+                      properties:
+                        entries:
+                          description: Changes what is right in it too.
+                          type: boolean
+                        mode:
+                          description: Such as `"750"` or `rwxr-x---`.
+                          type: string
+                        path:
+                          description: What to change.
+                          type: string
+                        recursive:
+                          description: Changes all that is below it too.
+                          type: boolean
+                      required:
+                      - mode
+                      - path
+                      type: object
+                    delete:
+                      description: What to delete, if it is there. Never a root, or the working directory or above.
+                      type: string
+                    mkdir:
+                      description: A folder to create, with those above it.
+                      type: string
+                    move:
+                      description: Moves or renames within one file system, and replaces nothing.
+                      properties:
+                        from:
+                          description: What to move.
+                          type: string
+                        to:
+                          description: Its new name, or an existing folder to move it into.
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    touch:
+                      description: An empty file to create. One that holds data is not replaced.
+                      type: string
+                  type: object
+                maxItems: 1000
+                minItems: 1
                 type: array
               graph:
                 description: The vertices and edges.
@@ -971,6 +1042,67 @@ spec:
                 - All
                 - Any
                 type: string
+              notify:
+                description: A message to a webhook or by mail.
+                properties:
+                  email:
+                    description: Mails it, through the server that the session's `oozie.email.smtp.host` names.
+                    properties:
+                      attachments:
+                        description: Paths or Hadoop URIs of files to attach.
+                        items:
+                          type: string
+                        type: array
+                      bcc:
+                        description: Further addresses, which the others do not see.
+                        items:
+                          type: string
+                        type: array
+                      cc:
+                        description: Further addresses.
+                        items:
+                          type: string
+                        type: array
+                      contentType:
+                        description: "The text's type. Default: `text/plain`."
+                        type: string
+                      subject:
+                        description: "The subject. Default: the text's first line."
+                        type: string
+                      to:
+                        description: Addresses. An entry may hold several, with commas between them.
+                        items:
+                          type: string
+                        type: array
+                    required:
+                    - to
+                    type: object
+                  text:
+                    description: What to say.
+                    type: string
+                  webhook:
+                    description: Posts it as JSON, in the field `text`.
+                    properties:
+                      url:
+                        description: An HTTP or HTTPS URL.
+                        type: string
+                      urlFrom:
+                        description: The same from a Secret. Needs the right to read that.
+                        properties:
+                          key:
+                            description: The key within it.
+                            type: string
+                          name:
+                            description: The Secret's name.
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                    type: object
+                required:
+                - text
+                type: object
               parameters:
                 additionalProperties:
                   description: Has exactly one of its fields.
@@ -991,6 +1123,18 @@ spec:
                       - dag
                       - key
                       type: object
+                    time:
+                      description: >-
+                        The nominal time of a schedule's run, moved and formatted in the schedule's
+                        time zone.
+                      properties:
+                        format:
+                          description: "As for `strftime`, such as `%Y-%m-%d`. Default: `2026-01-01T02:00:00+01:00`."
+                          type: string
+                        offset:
+                          description: What to add, such as `-1d`, `-6h` or `1mo`.
+                          type: string
+                      type: object
                     value:
                       description: The value itself.
                       title: setting
@@ -1001,7 +1145,9 @@ spec:
                   stands for `$(` itself.
                 type: object
               pass:
-                description: A step that only succeeds, to join the paths of a pipeline. Write `{}`.
+                description: >-
+                  A step that only succeeds, to join the paths of a pipeline. Its parameters are
+                  its outputs. Write `{}`.
                 type: object
               pendingTimeout:
                 description: "How long the DAG may wait for its first submit, and later for a worker to be scheduled. Default: no limit."
@@ -1045,6 +1191,9 @@ spec:
                 maximum: 1000.0
                 minimum: 0.0
                 type: integer
+              retryDoubles:
+                description: Doubles `retryInterval` after each attempt.
+                type: boolean
               retryInterval:
                 description: The wait before each of those attempts, instead of one that grows.
                 minLength: 2
@@ -1055,20 +1204,91 @@ spec:
                 format: int64
                 type: integer
               run:
-                description: Set by `kubectl tez run --run-id` on its copy of a pipeline.
+                description: Set by a schedule or by `kubectl tez run --run-id` on its copy of a pipeline.
                 properties:
                   id:
                     description: The run's id.
                     type: string
+                  schedule:
+                    description: The schedule that started the run.
+                    type: string
+                  started:
+                    description: When the schedule started it.
+                    format: date-time
+                    type: string
                   steps:
                     description: >-
-                      The names that stand for this run's own copies, `NAME-ID`, wherever this DAG
-                      uses them.
+                      The names that stand for this run's own copies, `NAME-ID` or
+                      `SCHEDULE-NAME-ID`, wherever this DAG uses them.
                     items:
                       type: string
                     type: array
+                  time:
+                    description: The run's nominal time.
+                    format: date-time
+                    type: string
                 required:
                 - id
+                type: object
+              script:
+                description: A shell script or another program, run as a driver is.
+                properties:
+                  args:
+                    description: Its arguments. Each entry is exactly one, whatever it holds.
+                    items:
+                      title: setting
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  captureOutput:
+                    description: Makes its standard output, read as properties, `status.outputs`.
+                    type: boolean
+                  command:
+                    description: >-
+                      A program on the path or among `files`, or a list of it and its first
+                      arguments. Parameters are not put into it.
+                    title: string or list
+                    x-kubernetes-preserve-unknown-fields: true
+                  credentials:
+                    description: Names from its session's `kerberos.services`. It gets a token for each.
+                    items:
+                      type: string
+                    type: array
+                  env:
+                    additionalProperties:
+                      title: setting
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Environment variables, beside the session's.
+                    type: object
+                  files:
+                    description: Files and archives for its folder, written as in the DAG's `files`.
+                    items:
+                      type: string
+                    type: array
+                  image:
+                    description: "Any image that has `sh`. Needs the right to create a session. Default: the session's."
+                    type: string
+                  lib:
+                    description: Folders whose files all join its folder. A missing one is empty.
+                    items:
+                      type: string
+                    type: array
+                  resources:
+                    description: "Its size. Default: that of the session's master."
+                    properties:
+                      cpu:
+                        description: Cores to request. There is no CPU limit.
+                        title: quantity
+                        x-kubernetes-preserve-unknown-fields: true
+                      memory:
+                        description: Memory, such as `2Gi`.
+                        title: quantity
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                  source:
+                    description: >-
+                      The script itself. It runs with `sh -e`, unless it begins with `#!`. Parameters
+                      are not put into it.
+                    type: string
                 type: object
               session:
                 description: A session for this DAG alone, which ends with it. `{}` gives the defaults.
@@ -1453,6 +1673,70 @@ spec:
                     description: Labels that must all be there.
                     type: object
                 type: object
+              sql:
+                description: Statements for HiveServer2 or another database, run as a driver is.
+                properties:
+                  captureOutput:
+                    description: Makes the columns of the last statement's first row `status.outputs`.
+                    type: boolean
+                  credentials:
+                    description: >-
+                      The name of a HiveServer2 in its session's `kerberos.services`, whose token it
+                      logs in with.
+                    items:
+                      type: string
+                    type: array
+                  file:
+                    description: The path or Hadoop URI of a file with the statements.
+                    type: string
+                  lib:
+                    description: Folders with the jars of another JDBC driver.
+                    items:
+                      type: string
+                    type: array
+                  passwordFrom:
+                    description: That user's password. Needs the right to read that Secret.
+                    properties:
+                      key:
+                        description: The key within it.
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        type: string
+                    required:
+                    - key
+                    - name
+                    type: object
+                  settings:
+                    additionalProperties:
+                      title: setting
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Hive's settings for this connection.
+                    type: object
+                  source:
+                    description: >-
+                      The statements, with a semicolon after each. Parameters are not put into it, so
+                      use `variables`.
+                    type: string
+                  url:
+                    description: >-
+                      A JDBC URL, such as `jdbc:hive2://hiveserver2:10000/default`. Hive's driver is
+                      in the image.
+                    type: string
+                  user:
+                    description: "Whom to log in as. Default: the session's `hadoopUser`."
+                    type: string
+                  variables:
+                    additionalProperties:
+                      title: setting
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: >-
+                      Hive's variables, for `${name}`. A parameter whose value could end a literal or
+                      a statement is refused.
+                    type: object
+                required:
+                - url
+                type: object
               ttlAfterFinished:
                 description: >-
                   Deletes this object so long after it has finished, once no other step needs it.
@@ -1460,15 +1744,35 @@ spec:
                 minLength: 2
                 pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$
                 type: string
+              waitFor:
+                description: >-
+                  Data that must be there first. The wait begins once `dependsOn` and `when` are
+                  met, and holds no worker.
+                properties:
+                  paths:
+                    description: >-
+                      Paths, Hadoop URIs or globs that must all exist. An entry may hold several, one
+                      on each line.
+                    items:
+                      type: string
+                    type: array
+                  timeout:
+                    description: "How long to wait before the DAG fails. Default: no limit."
+                    minLength: 2
+                    pattern: ^(never|([0-9]+h)?([0-9]+m)?([0-9]+s)?([0-9]+ms)?)$
+                    type: string
+                required:
+                - paths
+                type: object
               when:
                 description: >-
-                  CEL over `dags['name']`, `parameters`, `revision` and `runId`. If it is false,
-                  the DAG is Skipped.
+                  CEL over other steps, parameters, times and paths. If it is false, the DAG is
+                  Skipped.
                 type: string
             type: object
             x-kubernetes-validations:
-            - message: set exactly one of graph, plan, driver, fail and pass
-              rule: "[has(self.graph), has(self.plan), has(self.driver), has(self.fail), has(self.pass)].exists_one(it, it)"
+            - message: set exactly one of graph, plan, driver, script, sql, fs, notify, fail and pass
+              rule: "[has(self.graph), has(self.plan), has(self.driver), has(self.script), has(self.sql), has(self.fs), has(self.notify), has(self.fail), has(self.pass)].exists_one(it, it)"
             - message: set exactly one of sessionRef, sessionSelector and session
               rule: >-
                 has(self.fail) || has(self.pass) || [has(self.sessionRef),
@@ -1525,6 +1829,10 @@ spec:
               dagId:
                 description: Tez's id for the latest attempt.
                 type: string
+              dataTime:
+                description: When all paths of `waitFor` were there.
+                format: date-time
+                type: string
               deadline:
                 description: The deadline in force, after the queue's cap.
                 minLength: 2
@@ -1551,6 +1859,55 @@ spec:
                   The folder with all logs of the latest attempt, if the session has a
                   `logDirectory`.
                 type: string
+              look:
+                description: What it waits to hear about paths.
+                properties:
+                  key:
+                    description: Tells this question from the DAG's others.
+                    type: string
+                  lookout:
+                    description: The TezDag that looks, for all DAGs of the session.
+                    type: string
+                  obstacle:
+                    description: "Why there is no answer yet: the first path that is missing, or an error."
+                    type: string
+                  paths:
+                    description: The paths to look at.
+                    items:
+                      type: string
+                    type: array
+                  seen:
+                    additionalProperties:
+                      properties:
+                        blockSize:
+                          description: Its block size, or -1 if it is missing.
+                          format: int64
+                          type: integer
+                        dirSize:
+                          description: The size of the files right in it, or -1 if it is no folder.
+                          format: int64
+                          type: integer
+                        exists:
+                          description: Whether it exists, or as a glob matches anything.
+                          type: boolean
+                        fileSize:
+                          description: Its size in bytes, or -1 if it is missing.
+                          format: int64
+                          type: integer
+                        isDir:
+                          description: Whether it is a folder.
+                          type: boolean
+                      type: object
+                    description: The answer, by path. It is empty for `untilPresent`.
+                    type: object
+                  since:
+                    description: When it was asked.
+                    format: date-time
+                    type: string
+                  untilPresent:
+                    description: True if the answer waits until all of them exist.
+                    type: boolean
+                type: object
               message:
                 description: The same in a sentence. For a failed task, its vertex and exception.
                 type: string
@@ -1569,6 +1926,30 @@ spec:
                 description: >-
                   The values that its parameters got from those results. They change only if one
                   of those steps runs again.
+                type: object
+              paths:
+                additionalProperties:
+                  properties:
+                    blockSize:
+                      description: Its block size, or -1 if it is missing.
+                      format: int64
+                      type: integer
+                    dirSize:
+                      description: The size of the files right in it, or -1 if it is no folder.
+                      format: int64
+                      type: integer
+                    exists:
+                      description: Whether it exists, or as a glob matches anything.
+                      type: boolean
+                    fileSize:
+                      description: Its size in bytes, or -1 if it is missing.
+                      format: int64
+                      type: integer
+                    isDir:
+                      description: Whether it is a folder.
+                      type: boolean
+                  type: object
+                description: What its expressions have learnt about paths.
                 type: object
               phase:
                 description: >-

@@ -613,7 +613,7 @@ spec:
         title: TezSession
         type: object
         x-kubernetes-validations:
-        - message: this name labels pods, so it has at most 63 characters
+        - message: this name becomes a label, so it has at most 63 characters
           rule: self.metadata.name.size() <= 63
     served: true
     storage: true

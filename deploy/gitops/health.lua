@@ -1,4 +1,4 @@
--- Argo CD's health check for both TezSession and TezDag. It reads the conditions that Flux reads too.
+-- Argo CD's health check for TezSession, TezDag and TezSchedule. It reads the conditions that Flux reads too.
 local status = obj.status or {}
 local holds = {}
 for _, condition in ipairs(status.conditions or {}) do

@@ -17,9 +17,10 @@ metadata:
 rules:
   # It creates, ends and deletes the sessions of DAGs and of stock clients.
   - {apiGroups: [tez-operator.io], resources: [tezsessions], verbs: [get, list, watch, create, patch, delete]}
-  # It patches a finalizer and an annotation, and deletes for ttlAfterFinished.
-  - {apiGroups: [tez-operator.io], resources: [tezdags], verbs: [get, list, watch, patch, delete]}
-  - {apiGroups: [tez-operator.io], resources: [tezsessions/status, tezdags/status], verbs: [patch]}
+  # It creates and deletes the DAGs of schedules, and patches a finalizer and annotations.
+  - {apiGroups: [tez-operator.io], resources: [tezdags], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [tez-operator.io], resources: [tezschedules], verbs: [list, watch, patch]}
+  - {apiGroups: [tez-operator.io], resources: [tezsessions/status, tezdags/status, tezschedules/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   # A pod owns these three, so Kubernetes deletes them with it.
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
@@ -219,6 +220,7 @@ spec:
 ---
 # Source: tez-operator/templates/admission.yaml
 # A session chooses its pods' image, volumes and service account. Without this, so could anyone who may create a DAG.
+# The operator creates a schedule's DAGs, so a schedule is checked as they would be.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -227,21 +229,37 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [tez-operator.io], apiVersions: ["*"], resources: [tezdags], operations: [CREATE, UPDATE]}
+      - {apiGroups: [tez-operator.io], apiVersions: ["*"], resources: [tezdags, tezschedules], operations: [CREATE, UPDATE]}
   matchConditions:
-    # Only a change counts, or cancelling such a DAG would need the right too.
-    - name: brings-a-new-session
+    - name: changes-the-spec
+      expression: oldObject == null || object.spec != oldObject.spec
+  variables:
+    - name: specs
       expression: >-
-        has(object.spec.session) &&
-        (oldObject == null || !has(oldObject.spec.session) || object.spec.session != oldObject.spec.session)
+        request.resource.resource == 'tezdags' ? [object.spec] : object.spec.steps.map(step, step.spec)
+    # Only a change counts, or cancelling such a DAG would need the right too.
+    - name: old
+      expression: >-
+        oldObject == null || request.resource.resource != 'tezdags' ? dyn({}) : oldObject.spec
   validations:
     - expression: >-
+        variables.specs.all(spec, spec.?session == variables.old.?session || !has(spec.session)) ||
         authorizer.group('tez-operator.io').resource('tezsessions').namespace(request.namespace).check('create').allowed()
       reason: Forbidden
       message: spec.session needs the right to create a TezSession in this namespace; use sessionRef instead
+    - expression: >-
+        variables.specs.all(spec, spec.?script.?image == variables.old.?script.?image || !spec.?script.?image.hasValue()) ||
+        authorizer.group('tez-operator.io').resource('tezsessions').namespace(request.namespace).check('create').allowed()
+      reason: Forbidden
+      message: spec.script.image needs the right to create a TezSession in this namespace
+    - expression: >-
+        request.resource.resource == 'tezdags' ||
+        authorizer.group('tez-operator.io').resource('tezdags').namespace(request.namespace).check('create').allowed()
+      reason: Forbidden
+      message: a TezSchedule needs the right to create a TezDag in this namespace
 ---
 # Source: tez-operator/templates/admission.yaml
-# A driver's pod mounts that Secret, and its code can read it.
+# A step's pod mounts the Secret that it names, and its code can read it.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -250,16 +268,29 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [tez-operator.io], apiVersions: ["*"], resources: [tezdags], operations: [CREATE, UPDATE]}
+      - {apiGroups: [tez-operator.io], apiVersions: ["*"], resources: [tezdags, tezschedules], operations: [CREATE, UPDATE]}
   matchConditions:
-    - name: changes-a-driver-with-tokens
+    - name: changes-the-spec
+      expression: oldObject == null || object.spec != oldObject.spec
+    - name: is-not-the-operator
+      expression: request.userInfo.username != 'system:serviceaccount:tez-operator:tez-operator'
+  variables:
+    - name: specs
       expression: >-
-        has(object.spec.driver) && has(object.spec.driver.tokens) && (oldObject == null || object.spec != oldObject.spec)
+        request.resource.resource == 'tezdags' ? [object.spec] : object.spec.steps.map(step, step.spec)
+    - name: secrets
+      expression: >-
+        variables.specs.map(spec, spec.?driver.?tokens.?name.or(spec.?sql.?passwordFrom.?name)
+        .or(spec.?notify.?webhook.?urlFrom.?name).orValue('')).filter(name, name != '')
   validations:
+    # An expression can afford only two questions to the authorizer.
     - expression: >-
-        authorizer.group('').resource('secrets').namespace(request.namespace).name(object.spec.driver.tokens.name).check('get').allowed()
+        size(variables.secrets) == 0 || authorizer.group('').resource('secrets').namespace(request.namespace)
+        .name(variables.secrets.all(name, name == variables.secrets[0]) ? string(variables.secrets[0]) : '').check('get').allowed()
       reason: Forbidden
-      message: spec.driver.tokens needs the right to get that Secret
+      message: >-
+        naming a Secret in driver.tokens, passwordFrom or urlFrom needs the right to get that Secret, and naming several needs
+        the right to get all of the namespace's
 ---
 # Source: tez-operator/templates/admission.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -287,7 +318,7 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
-  - {apiGroups: [tez-operator.io], resources: [tezsessions, tezdags], verbs: ["create","update","patch","delete","deletecollection"]}
+  - {apiGroups: [tez-operator.io], resources: [tezsessions, tezdags, tezschedules], verbs: ["create","update","patch","delete","deletecollection"]}
 ---
 # Source: tez-operator/templates/user-roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -297,7 +328,7 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
-  - {apiGroups: [tez-operator.io], resources: [tezsessions, tezdags], verbs: ["get","list","watch"]}
+  - {apiGroups: [tez-operator.io], resources: [tezsessions, tezdags, tezschedules], verbs: ["get","list","watch"]}
 ---
 # Source: tez-operator/templates/user-roles.yaml
 # Tenants must be able to see which queues there are, and how full.

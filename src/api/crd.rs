@@ -3,34 +3,41 @@
 use kube_core::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::{TezDag, TezQueue, TezSession};
+use super::{TezDag, TezQueue, TezSchedule, TezSession};
 
 /// Each CRD with its file name in `crds/`.
-pub fn crds() -> [(&'static str, Value); 3] {
+pub fn crds() -> [(&'static str, Value); 4] {
     [
         ("tezsessions.yaml", finish::<TezSession>()),
         ("tezdags.yaml", finish::<TezDag>()),
+        ("tezschedules.yaml", finish::<TezSchedule>()),
         ("tezqueues.yaml", finish::<TezQueue>()),
     ]
 }
 
 /// The schema of a whole object of this kind.
 pub fn schema_of(kind: &str) -> Option<Value> {
-    let (_, mut crd) = crds().into_iter().find(|(_, crd)| crd["spec"]["names"]["kind"] == kind)?;
+    let mut crd = match kind {
+        "TezSession" => finish::<TezSession>(),
+        "TezDag" => finish::<TezDag>(),
+        "TezSchedule" => finish::<TezSchedule>(),
+        "TezQueue" => finish::<TezQueue>(),
+        _ => return None,
+    };
     Some(crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take())
 }
 
 fn finish<K: CustomResourceExt>() -> Value {
     let mut crd = super::compact(&K::crd());
-    let labels_pods = crd["spec"]["names"]["kind"] != "TezDag";
+    let is_label = crd["spec"]["names"]["kind"] != "TezDag";
     let root = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
     tidy(root);
     // kstatus takes an object with no status for finished.
     root["properties"]["status"]["default"] = json!({"observedGeneration": -1});
-    if labels_pods {
+    if is_label {
         root["x-kubernetes-validations"] = json!([{
             "rule": "self.metadata.name.size() <= 63",
-            "message": "this name labels pods, so it has at most 63 characters",
+            "message": "this name becomes a label, so it has at most 63 characters",
         }]);
     }
     crd

@@ -7,12 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DagStatus, Dependency, Driver, Fail, Graph, LabelSelector, Needs, Nothing, Parameter, PipelineRun, Reference,
-    Settings, Span, TezSessionSpec, fingerprint,
+    DagStatus, Dependency, Driver, Fail, FileOperation, Graph, LabelSelector, Needs, Nothing, Notify, Parameter,
+    PipelineRun, PodNeeds, Reference, Script, Settings, Span, Sql, TezSessionSpec, WaitFor, fingerprint,
+    names::LOOKOUT_CLASS,
 };
 
-/// Work to run once for each revision: one of `graph`, `plan`, `driver`, `fail` and `pass`. The first three need one of
-/// `sessionRef`, `sessionSelector` and `session`.
+/// Work to run once for each revision: one of `graph`, `plan`, `driver`, `script`, `sql`, `fs`, `notify`, `fail` and
+/// `pass`. All but the last two need one of `sessionRef`, `sessionSelector` and `session`.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(crates(kube_core = "::kube_core"))]
 #[kube(group = "tez-operator.io", version = "v1alpha1", kind = "TezDag", namespaced)]
@@ -26,8 +27,8 @@ use super::{
 #[kube(printcolumn = r#"{"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1}"#)]
 #[schemars(extend("x-kubernetes-validations" = [
     {
-        "rule": "[has(self.graph), has(self.plan), has(self.driver), has(self.fail), has(self.pass)].exists_one(it, it)",
-        "message": "set exactly one of graph, plan, driver, fail and pass",
+        "rule": "[has(self.graph), has(self.plan), has(self.driver), has(self.script), has(self.sql), has(self.fs), has(self.notify), has(self.fail), has(self.pass)].exists_one(it, it)",
+        "message": "set exactly one of graph, plan, driver, script, sql, fs, notify, fail and pass",
     },
     {
         "rule": "has(self.fail) || has(self.pass) || [has(self.sessionRef), has(self.sessionSelector), has(self.session)].exists_one(it, it)",
@@ -49,17 +50,28 @@ pub struct TezDagSpec {
     pub plan: Option<Plan>,
     /// A Java program, run in a pod of its own as Oozie's Java action runs it.
     pub driver: Option<Box<Driver>>,
+    /// A shell script or another program, run as a driver is.
+    pub script: Option<Box<Script>>,
+    /// Statements for HiveServer2 or another database, run as a driver is.
+    pub sql: Option<Box<Sql>>,
+    /// Changes to file systems, made in order.
+    #[schemars(length(min = 1, max = 1000))]
+    pub fs: Vec<FileOperation>,
+    /// A message to a webhook or by mail.
+    pub notify: Option<Box<Notify>>,
     /// A step that only fails.
     pub fail: Option<Fail>,
-    /// A step that only succeeds, to join the paths of a pipeline. Write `{}`.
+    /// A step that only succeeds, to join the paths of a pipeline. Its parameters are its outputs. Write `{}`.
     pub pass: Option<Nothing>,
     /// The DAGs that must end first: at most 250. If they end otherwise than it says, this one is Skipped.
     #[schemars(length(max = 250))]
     pub depends_on: Vec<Dependency>,
     /// Whether all of `dependsOn` must be met, or any one. Default: All.
     pub needs: Option<Needs>,
-    /// CEL over `dags['name']`, `parameters`, `revision` and `runId`. If it is false, the DAG is Skipped.
+    /// CEL over other steps, parameters, times and paths. If it is false, the DAG is Skipped.
     pub when: Option<String>,
+    /// Data that must be there first. The wait begins once `dependsOn` and `when` are met, and holds no worker.
+    pub wait_for: Option<WaitFor>,
     /// Values for `$(name)` in the work, its `files`, `config` and `prepare`. `$$(` stands for `$(` itself.
     pub parameters: BTreeMap<String, Parameter>,
     /// Cancels this DAG as soon as one of these has failed, at a `revision` at least as high.
@@ -67,7 +79,7 @@ pub struct TezDagSpec {
     pub cancel_on: Vec<String>,
     /// Its failure is expected, and fails neither `kubectl tez run` nor a GitOps sync. Other steps still see it.
     pub allow_failure: Option<bool>,
-    /// Set by `kubectl tez run --run-id` on its copy of a pipeline.
+    /// Set by a schedule or by `kubectl tez run --run-id` on its copy of a pipeline.
     pub run: Option<PipelineRun>,
     /// Jars, files and archives for the master and every task: paths or Hadoop URIs, each with an optional `#name`.
     /// Jars join the class path, and a .zip, .tar, .tar.gz or .tgz is unpacked into a folder of that name.
@@ -86,6 +98,8 @@ pub struct TezDagSpec {
     pub retries: Option<u32>,
     /// The wait before each of those attempts, instead of one that grows.
     pub retry_interval: Option<Span>,
+    /// Doubles `retryInterval` after each attempt.
+    pub retry_doubles: Option<bool>,
     /// Of the DAGs that wait for a session, one with a higher number goes first. None is interrupted. Default: 0.
     pub priority: Option<i32>,
     /// Ends the DAG, or keeps it from starting.
@@ -126,6 +140,28 @@ impl TezDagSpec {
         self.graph.is_some() || self.plan.is_some()
     }
 
+    pub fn is_lookout(&self) -> bool {
+        self.driver.as_ref().is_some_and(|driver| driver.main_class == LOOKOUT_CLASS)
+    }
+
+    /// `None` unless its work runs in a driver's pod.
+    pub fn pod_needs(&self) -> Option<PodNeeds> {
+        if self.is_lookout() || !self.fs.is_empty() {
+            Some(PodNeeds::small("128Mi", None))
+        } else if let Some(driver) = &self.driver {
+            let resources = driver.resources.clone().unwrap_or_default();
+            Some(PodNeeds { resources, secret: driver.tokens.clone(), image: None, opens_sessions: true })
+        } else if let Some(script) = &self.script {
+            let resources = script.resources.clone().unwrap_or_default();
+            Some(PodNeeds { resources, secret: None, image: script.image.clone(), opens_sessions: true })
+        } else if let Some(sql) = &self.sql {
+            Some(PodNeeds::small("384Mi", sql.password_from.clone()))
+        } else {
+            let webhook = self.notify.as_ref()?.webhook.as_ref();
+            Some(PodNeeds::small("128Mi", webhook.and_then(|webhook| webhook.url_from.clone())))
+        }
+    }
+
     /// Whether it has CEL, which takes far longer to read than the rest of a spec.
     pub fn has_expressions(&self) -> bool {
         self.when.is_some() || self.parameters.values().any(|parameter| parameter.expression.is_some())
@@ -145,6 +181,7 @@ impl TezDagSpec {
             "files": files, "config": config, "prepare": prepare,
             "sessionSelector": self.session_selector, "driver": self.driver, "fail": self.fail, "run": self.run,
             "dependsOn": self.depends_on, "needs": self.needs, "when": self.when, "parameters": self.parameters,
+            "script": self.script, "sql": self.sql, "fs": self.fs, "notify": self.notify, "waitFor": self.wait_for,
         }))
     }
 }

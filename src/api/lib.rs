@@ -1,4 +1,4 @@
-//! The words that every other crate shares: the three resources, the reasons in their status, and the names of pods,
+//! The words that every other crate shares: the four resources, the reasons in their status, and the names of pods,
 //! labels, ports and folders.
 //!
 //! The doc comments of the resource types become the descriptions in the CRDs and the field reference, so they are
@@ -19,11 +19,13 @@ pub mod names;
 mod queue;
 mod reason;
 mod reference;
+mod schedule;
 mod selector;
 mod session;
 mod status;
 mod step;
 mod values;
+mod work;
 
 pub use amount::Amount;
 pub use conditions::{Condition, ConditionType, Conditions};
@@ -35,12 +37,14 @@ pub use meta::Meta;
 pub use queue::*;
 pub use reason::{Reason, Why};
 pub use reference::{reasons, reference};
+pub use schedule::*;
 pub use selector::{LabelSelector, Labels, compile_selector, selects};
 pub use session::*;
 pub use status::*;
 pub use step::*;
 pub use values::*;
+pub use work::*;
 
-pub const KINDS: [&str; 3] = ["TezSession", "TezDag", "TezQueue"];
+pub const KINDS: [&str; 4] = ["TezSession", "TezDag", "TezSchedule", "TezQueue"];
 pub const GROUP: &str = "tez-operator.io";
 pub const API_VERSION: &str = "tez-operator.io/v1alpha1";

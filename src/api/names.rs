@@ -14,6 +14,8 @@ pub const APPLICATION_LABEL: &str = "tez-operator.io/application";
 /// A master has this while it runs a DAG, and its disruption budget covers it only then.
 pub const BUSY_LABEL: &str = "tez-operator.io/busy";
 pub const QUEUE_LABEL: &str = "tez-operator.io/queue";
+pub const RUN_LABEL: &str = "tez-operator.io/run";
+pub const SCHEDULE_LABEL: &str = "tez-operator.io/schedule";
 
 /// Names the run to end: on a session by a stock client's DAG id, and on a DAG by its `queueTime`.
 pub const CANCEL_ANNOTATION: &str = "tez-operator.io/cancel";
@@ -21,6 +23,14 @@ pub const CANCEL_ANNOTATION: &str = "tez-operator.io/cancel";
 pub const RERUN_ANNOTATION: &str = "tez-operator.io/rerun";
 /// Repeats a DAG's result, for backups that drop the status.
 pub const FINISHED_ANNOTATION: &str = "tez-operator.io/finished";
+/// Repeats a schedule's progress, for backups that drop the status.
+pub const PROGRESS_ANNOTATION: &str = "tez-operator.io/progress";
+/// Asks a schedule to run a range of times.
+pub const BACKFILL_ANNOTATION: &str = "tez-operator.io/backfill";
+/// Tells a lookout which DAGs wait for it: the key of each one's look, by its name.
+pub const LOOKS_ANNOTATION: &str = "tez-operator.io/looks";
+/// The main class of a driver that looks at paths for other DAGs.
+pub const LOOKOUT_CLASS: &str = "io.tezoperator.steps.Lookout";
 /// Keeps a deleted DAG until nothing of it runs.
 pub const FINALIZER: &str = "tez-operator.io/running";
 

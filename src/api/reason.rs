@@ -46,6 +46,8 @@ pub enum Reason {
     DriverFailed,
     /// The driver's pod went before it had reported, so the attempt's outcome is unknown. Retried.
     DriverLost,
+    /// The schedule has no further nominal time.
+    Ended,
     /// The step is a `fail` step, and the message is its own. Not retried.
     FailStep,
     /// An entry of `files` cannot be read or unpacked. Not retried.
@@ -66,6 +68,10 @@ pub enum Reason {
     KerberosFailed,
     /// A stock client has killed its application, or Tez has killed the DAG.
     Killed,
+    /// The schedule goes on, but its latest finished run has failed.
+    LastRunFailed,
+    /// A run of the schedule has taken longer than `lateAfter`.
+    Late,
     /// The driver's JVM could not be started. Retried.
     LaunchFailed,
     /// The master's pod ended or went. The outcome of an attempt that it ran is unknown. Retried.
@@ -116,6 +122,8 @@ pub enum Reason {
     Restored,
     /// The work was edited after it had started. Raise `revision` to run it.
     RevisionNotRaised,
+    /// The schedule waits for its next time, or has runs under way.
+    Scheduled,
     /// The DAG waits for its turn.
     SessionBusy,
     /// The session was deleted while the DAG ran.
@@ -142,13 +150,15 @@ pub enum Reason {
     Starting,
     /// The stored status does not decode, so the DAG's outcome is unknown. It does not run again by itself.
     StatusUnreadable,
+    /// An `fs` or `notify` step has met an error. Retried.
+    StepFailed,
     /// The master has stopped for the reason in the message.
     Stopped,
     /// The session's pods were deleted, since a DAG had not ended 15s after it was told to.
     StoppedByForce,
     /// The DAG has been told to end, and waits for its tasks, driver or sessions to do so.
     Stopping,
-    /// The session has `suspend: true`.
+    /// The session or schedule has `suspend: true`.
     Suspended,
     /// A task has used up its attempts. The message has the vertex and the exception. Retried.
     TaskFailed,
@@ -162,12 +172,16 @@ pub enum Reason {
     TokensExpired,
     /// An event says this if `ttlAfterFinished` is set on a DAG that a GitOps tool would create again.
     TtlIgnored,
-    /// `prepare` would delete an input, or a folder that is not the DAG's to delete. Not retried.
+    /// `prepare` or `fs` would delete an input, or a folder that is not the DAG's to delete. Not retried.
     UnsafePrepare,
     /// A sink is on a pod's own disk, overlaps another, or cannot be committed safely. Not retried.
     UnsafeSink,
     /// A vertex failed outside its tasks, as while its splits were computed. Retried.
     VertexFailed,
+    /// A path of `waitFor` was still missing at its `timeout`. Not retried.
+    WaitTimeout,
+    /// A path of `waitFor` is missing, or one that an expression tests is being looked at.
+    WaitingForData,
     /// A step before this one has not finished.
     WaitingForDependency,
     /// The step's next run waits, since a step after it is running on its last result.
@@ -200,11 +214,15 @@ impl Reason {
         is_word.then(|| word.to_owned().into())
     }
 
-    /// Whether a DAG with this reason waits for other steps, and not for a session.
+    /// Whether a DAG with this reason waits for other steps or for data, and not for a session.
     pub fn awaits_other_steps(&self) -> bool {
         matches!(
             self,
-            Self::WaitingForDependency | Self::WaitingForDependent | Self::DependencyNotFound | Self::DependencyCycle
+            Self::WaitingForData
+                | Self::WaitingForDependency
+                | Self::WaitingForDependent
+                | Self::DependencyNotFound
+                | Self::DependencyCycle
         )
     }
 

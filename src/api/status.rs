@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, ConditionType, Reason, Span, Time, Why};
+use super::{Condition, ConditionType, Look, PathFacts, Reason, Span, Time, Why};
 
 /// By group and name.
 pub type Counters = BTreeMap<String, BTreeMap<String, i64>>;
@@ -170,6 +170,12 @@ pub struct DagStatus {
     pub dependencies: Option<BTreeMap<String, Time>>,
     /// The values that its parameters got from those results. They change only if one of those steps runs again.
     pub parameters: Option<BTreeMap<String, String>>,
+    /// What it waits to hear about paths.
+    pub look: Option<Box<Look>>,
+    /// What its expressions have learnt about paths.
+    pub paths: Option<BTreeMap<String, PathFacts>>,
+    /// When all paths of `waitFor` were there.
+    pub data_time: Option<Time>,
     /// The end of a driver's output, or of the failed task's.
     pub log_tail: Option<String>,
     /// The folder with all logs of the latest attempt, if the session has a `logDirectory`.

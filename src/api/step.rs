@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Resources, SecretKey, Setting, Settings};
+use super::{Resources, SecretKey, Setting, Settings, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -79,6 +79,17 @@ pub struct Parameter {
     pub from_output: Option<Output>,
     /// CEL that gives a string, with the variables of `when`.
     pub expression: Option<String>,
+    /// The nominal time of a schedule's run, moved and formatted in the schedule's time zone.
+    pub time: Option<TimeParameter>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct TimeParameter {
+    /// What to add, such as `-1d`, `-6h` or `1mo`.
+    pub offset: Option<String>,
+    /// As for `strftime`, such as `%Y-%m-%d`. Default: `2026-01-01T02:00:00+01:00`.
+    pub format: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -93,14 +104,23 @@ pub struct Output {
 pub struct PipelineRun {
     /// The run's id.
     pub id: String,
-    /// The names that stand for this run's own copies, `NAME-ID`, wherever this DAG uses them.
+    /// The names that stand for this run's own copies, `NAME-ID` or `SCHEDULE-NAME-ID`, wherever this DAG uses them.
     #[serde(default)]
     pub steps: Vec<String>,
+    /// The schedule that started the run.
+    pub schedule: Option<String>,
+    /// The run's nominal time.
+    pub time: Option<Time>,
+    /// When the schedule started it.
+    pub started: Option<Time>,
 }
 
 impl PipelineRun {
     /// The name of this run's copy of a step.
     pub fn copy_of(&self, step: &str) -> String {
-        format!("{step}-{}", self.id)
+        match &self.schedule {
+            Some(schedule) => format!("{schedule}-{step}-{}", self.id),
+            None => format!("{step}-{}", self.id),
+        }
     }
 }

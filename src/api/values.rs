@@ -167,6 +167,24 @@ impl From<Setting> for String {
     }
 }
 
+/// One word, or a list of them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "must be a string or a list of strings")]
+pub enum Words {
+    One(String),
+    Several(Vec<String>),
+}
+schema!(Words, {"x-kubernetes-preserve-unknown-fields": true, "title": "string or list"});
+
+impl Words {
+    pub fn as_slice(&self) -> &[String] {
+        match self {
+            Self::One(word) => std::slice::from_ref(word),
+            Self::Several(words) => words,
+        }
+    }
+}
+
 pub type Settings = BTreeMap<String, Setting>;
 
 pub fn plain(settings: &Settings) -> BTreeMap<String, String> {

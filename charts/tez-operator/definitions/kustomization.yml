@@ -1,1 +1,1 @@
-resources: [tezsessions.yaml, tezdags.yaml, tezqueues.yaml]
+resources: [tezsessions.yaml, tezdags.yaml, tezschedules.yaml, tezqueues.yaml]

@@ -25,3 +25,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: More than half of the last hour's DAGs failed. `kubectl get tezdags -A -o wide` says why.
+      - alert: TezScheduleLate
+        expr: sum(tez_schedules{reason="Late"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A schedule's run has taken longer than it should. `kubectl get tezschedules -A` says what it waits for.

@@ -12,9 +12,10 @@ metadata:
 rules:
   # It creates, ends and deletes the sessions of DAGs and of stock clients.
   - {apiGroups: [tez-operator.io], resources: [tezsessions], verbs: [get, list, watch, create, patch, delete]}
-  # It patches a finalizer and an annotation, and deletes for ttlAfterFinished.
-  - {apiGroups: [tez-operator.io], resources: [tezdags], verbs: [get, list, watch, patch, delete]}
-  - {apiGroups: [tez-operator.io], resources: [tezsessions/status, tezdags/status], verbs: [patch]}
+  # It creates and deletes the DAGs of schedules, and patches a finalizer and annotations.
+  - {apiGroups: [tez-operator.io], resources: [tezdags], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [tez-operator.io], resources: [tezschedules], verbs: [list, watch, patch]}
+  - {apiGroups: [tez-operator.io], resources: [tezsessions/status, tezdags/status, tezschedules/status], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   # A pod owns these three, so Kubernetes deletes them with it.
   - {apiGroups: [""], resources: [secrets], verbs: [create]}

@@ -8,7 +8,7 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
-  - {apiGroups: [tez-operator.io], resources: [tezsessions, tezdags], verbs: {{ toJson $verbs }}}
+  - {apiGroups: [tez-operator.io], resources: [tezsessions, tezdags, tezschedules], verbs: {{ toJson $verbs }}}
 {{- end }}
 ---
 # Tenants must be able to see which queues there are, and how full.

@@ -36,6 +36,19 @@
     <!-- Hadoop leaves its LZ4 library to its users, and has none for Zstandard. -->
     <dependency><groupId>at.yawk.lz4</groupId><artifactId>lz4-java</artifactId><version>1.10.1</version></dependency>
     <dependency><groupId>io.airlift</groupId><artifactId>aircompressor</artifactId><version>2.0.3</version></dependency>
+    <!-- For steps: mail, and the two MapReduce programs that Oozie has actions for. -->
+    <dependency>
+      <groupId>com.sun.mail</groupId><artifactId>jakarta.mail</artifactId><version>1.6.7</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId><artifactId>hadoop-distcp</artifactId><version>${hadoop.version}</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId><artifactId>hadoop-streaming</artifactId><version>3.4.2</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
     <!-- Only the token keeper gets it, in target/lib/keeper, since Hive's jars bring versions of their own. -->
     <dependency>
       <groupId>org.apache.thrift</groupId><artifactId>libthrift</artifactId><version>0.16.0</version><scope>provided</scope>
@@ -110,6 +123,18 @@
             <configuration>
               <includeScope>runtime</includeScope>
               <outputDirectory>${project.build.directory}/lib</outputDirectory>
+            </configuration>
+          </execution>
+          <!-- Only `sql` steps get it, since it bundles much of Hive. -->
+          <execution>
+            <id>jdbc</id>
+            <phase>package</phase>
+            <goals><goal>copy</goal></goals>
+            <configuration>
+              <artifactItems>
+                <artifactItem><groupId>org.apache.hive</groupId><artifactId>hive-jdbc</artifactId><version>4.0.1</version><classifier>standalone</classifier></artifactItem>
+              </artifactItems>
+              <outputDirectory>${project.build.directory}/lib/jdbc</outputDirectory>
             </configuration>
           </execution>
           <execution>

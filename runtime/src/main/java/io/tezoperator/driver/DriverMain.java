@@ -1,31 +1,34 @@
 package io.tezoperator.driver;
 
 import io.tezoperator.common.Refusal;
+import io.tezoperator.common.Secrets;
 import io.tezoperator.files.FileStore;
 import io.tezoperator.kerberos.CallersTicket;
 import io.tezoperator.logs.LogArchive;
 import io.tezoperator.proto.DriverConfig;
-import io.tezoperator.settings.JavaOptions;
 import io.tezoperator.settings.LeftOut;
+import io.tezoperator.steps.FileOperations;
+import io.tezoperator.steps.Lookout;
+import io.tezoperator.steps.Mail;
+import io.tezoperator.steps.Webhook;
 import io.tezoperator.storage.PathGuard;
 import io.tezoperator.submit.DriverFiles;
 import io.tezoperator.tokens.KerberosFailure;
-import java.io.File;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.OutputStream;
-import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import org.apache.commons.io.input.TeeInputStream;
 import org.apache.hadoop.conf.Configuration;
 
 /**
- * Prepares a driver's folder, runs the program in a JVM of its own, and reports how that ended.
+ * Prepares a driver's folder, runs its program in a process of its own, and reports how that ended.
  * Arguments: the folder with driver.pb, a scratch folder, and any default options for that JVM.
  */
 public final class DriverMain {
@@ -99,13 +102,68 @@ public final class DriverMain {
     DriverFiles files = new DriverFiles(config, conf);
     List<String> jars = files.fetch(new FileStore(scratch.resolve("files")), work);
     settings.writeTokens();
-    ProcessBuilder builder = new ProcessBuilder(command(defaultOptions, jars)).directory(work.toFile());
-    builder.environment().putAll(settings.environment());
+    String secret = readSecret();
+    FileOperations operations = new FileOperations(config.getFiles().getStepsList(), files.guard(), conf);
+    operations.check();
+    boolean isLookout = config.getMainClass().equals(Lookout.class.getName());
+    boolean hasProgram = !(isLookout || config.hasFiles() || config.hasNotify());
+    List<String> command = hasProgram ? new Commands(config, settings, scratch, defaultOptions).of(jars, conf) : null;
+    LeftOut.notes().forEach(note -> report.note("tez-operator: left out of " + note + "\n", System.err));
     try {
       files.prepare();
     } catch (IOException e) {
       report.fail("PrepareFailed", e.getMessage());
       return;
+    }
+    if (hasProgram) {
+      runProgram(command, work);
+    } else if (isLookout) {
+      lookOut(new Lookout(config.getSession().getWorkingDirectory(), conf));
+    } else {
+      try {
+        operations.run();
+        notify(secret, conf);
+        report.succeed(Map.of());
+      } catch (IOException e) {
+        report.fail("StepFailed", e.getMessage());
+      }
+    }
+  }
+
+  /** A driver's Secret is a token file, which its login has read. */
+  private String readSecret() throws IOException, Refusal {
+    if (config.getSecretFile().isEmpty() || !(config.hasSql() || config.hasNotify())) {
+      return "";
+    }
+    if (!Files.exists(Path.of(config.getSecretFile()))) {
+      throw new Refusal("InvalidSetting", "a local run needs the step's Secret among its files");
+    }
+    String secret = Files.readString(Path.of(config.getSecretFile()));
+    Secrets.hide(secret);
+    return secret;
+  }
+
+  private void notify(String secret, Configuration conf) throws IOException, InterruptedException, Refusal {
+    if (config.getNotify().getToCount() > 0) {
+      Mail.send(config.getNotify(), conf);
+    } else if (config.hasNotify()) {
+      Webhook.post(secret + config.getNotify().getUrl(), config.getNotify().getText());
+    }
+  }
+
+  /** A local run gives one look as arguments, which together are JSON. */
+  private void lookOut(Lookout lookout) throws IOException, InterruptedException {
+    if (config.getSession().getLocal()) {
+      report.succeed(Map.of("answer", lookout.lookOnce(String.join("", config.getArgsList()))));
+    } else {
+      lookout.serve(new GatewayCalls(config.getSession()));
+    }
+  }
+
+  private void runProgram(List<String> command, Path work) throws IOException, InterruptedException {
+    ProcessBuilder builder = new ProcessBuilder(command).directory(work.toFile());
+    if (!config.hasScript()) {
+      builder.environment().putAll(settings.environment());
     }
     synchronized (starting) {
       if (stopping) {
@@ -114,35 +172,17 @@ public final class DriverMain {
       program = builder.start();
     }
     program.getOutputStream().close();
-    List<Thread> pumps =
-        List.of(report.pump(program.getInputStream(), System.out), report.pump(program.getErrorStream(), System.err));
+    InputStream output = program.getInputStream();
+    if (config.hasScript() && config.getCaptureOutput()) {
+      output = new TeeInputStream(output, Files.newOutputStream(settings.outputFile()), true);
+    }
+    List<Thread> pumps = List.of(report.pump(output, System.out), report.pump(program.getErrorStream(), System.err));
     int code = program.waitFor();
     killAll();
     for (Thread pump : pumps) {
       pump.join(TimeUnit.SECONDS.toMillis(TIME_TO_EXIT_SECONDS));
     }
     report.ended(code, scratch.resolve("error"), config.getCaptureOutput() ? settings.outputFile() : null);
-  }
-
-  /** As in Oozie, its own files come before Hadoop's. */
-  private List<String> command(List<String> defaultOptions, List<String> jars) throws IOException {
-    List<String> classPath = new ArrayList<>(List.of(settings.writeFiles().toString(), "."));
-    classPath.addAll(jars);
-    classPath.add(System.getProperty("java.class.path"));
-    classPath.add(config.getClientClassPath());
-    List<String> command = new ArrayList<>(List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString()));
-    ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
-        .filter(option -> option.matches("(--add-opens=|-Dlog4j\\.|-Djava\\.security\\.krb5\\.).*"))
-        .forEach(command::add);
-    command.addAll(List.of("-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData"));
-    command.addAll(defaultOptions);
-    command.addAll(settings.systemProperties());
-    command.addAll(JavaOptions.usable("driver.javaOpts", config.getJavaOptsList()));
-    LeftOut.notes().forEach(note -> report.note("tez-operator: left out of " + note + "\n", System.err));
-    command.addAll(List.of("-cp", String.join(File.pathSeparator, classPath), DriverCall.class.getName(),
-        scratch.resolve("error").toString(), config.getMainClass()));
-    command.addAll(config.getArgsList());
-    return command;
   }
 
   private void stop(String reason, String message) {
@@ -153,8 +193,12 @@ public final class DriverMain {
     try {
       if (program != null) {
         // Process.destroy would close the pipes, and lose what the program's shutdown hooks print.
+        List<ProcessHandle> started = config.hasScript() ? program.descendants().toList() : List.of();
         program.toHandle().destroy();
+        // A shell passes no signal on, and once it has gone nothing would lead to what it has started.
+        started.forEach(ProcessHandle::destroy);
         program.waitFor(TIME_TO_EXIT_SECONDS, TimeUnit.SECONDS);
+        started.forEach(ProcessHandle::destroyForcibly);
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
@@ -197,14 +241,12 @@ public final class DriverMain {
     }
   }
 
-  /** The client jar knows how to call the gateway. Only a pod has it on its class path. */
   private boolean deliver() {
     try {
-      Class.forName("io.tezoperator.client.DriverResults").getMethod("deliver", Map.class, String.class, String.class)
-          .invoke(null, config.getSession().getDefaultsMap(), config.getSession().getApplicationId(), report.whole());
+      new GatewayCalls(config.getSession()).call("result", report.whole());
       return true;
-    } catch (ReflectiveOperationException e) {
-      System.err.println("tez-operator: the result has not reached an operator yet: " + e.getCause());
+    } catch (IOException e) {
+      System.err.println("tez-operator: the result has not reached an operator yet: " + e.getMessage());
       return false;
     }
   }

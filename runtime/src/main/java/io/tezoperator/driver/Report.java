@@ -13,6 +13,7 @@ import java.io.Reader;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Map;
 import java.util.Properties;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -35,6 +36,14 @@ final class Report {
     if (!decided) {
       String safe = Secrets.redact("" + message);
       json.put("reason", reason).put("message", safe.substring(0, Math.min(safe.length(), MESSAGE_LIMIT)));
+    }
+    decided = true;
+  }
+
+  /** For work that the launcher has done itself. */
+  synchronized void succeed(Map<String, String> outputs) {
+    if (!decided) {
+      outputs.forEach((name, value) -> json.with("outputs").put(name, value));
     }
     decided = true;
   }

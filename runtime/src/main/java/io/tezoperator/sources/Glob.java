@@ -14,8 +14,17 @@ import org.apache.hadoop.fs.GlobFilter;
 import org.apache.hadoop.fs.Path;
 
 /** Hadoop's glob syntax. Hadoop's own matcher fails on any name with a colon, such as `hour=10:00`. */
-final class Glob {
+public final class Glob {
   private Glob() {}
+
+  /** Everything that a path stands for, with the names that readers pass over. */
+  public static List<FileStatus> all(FileSystem fs, Path pattern) throws IOException {
+    try {
+      return matches(fs, pattern, true);
+    } catch (FileNotFoundException e) {
+      return List.of();
+    }
+  }
 
   /**
    * What a source's path stands for. Text that matches nothing as a glob is taken as the name itself.
@@ -23,6 +32,10 @@ final class Glob {
    * @throws FileNotFoundException if it stands for nothing
    */
   static List<FileStatus> matches(FileSystem fs, Path pattern) throws IOException {
+    return matches(fs, pattern, false);
+  }
+
+  private static List<FileStatus> matches(FileSystem fs, Path pattern, boolean withHidden) throws IOException {
     Path qualified = fs.makeQualified(pattern);
     String text = qualified.toUri().getPath();
     Path root = new Path(qualified, "/");
@@ -37,7 +50,7 @@ final class Glob {
     List<FileStatus> matches = new ArrayList<>();
     try {
       for (String alternative : GlobExpander.expand(text)) {
-        matches.addAll(expand(fs, root, alternative));
+        matches.addAll(expand(fs, root, alternative, withHidden));
       }
     } catch (IOException e) {
       if (literal.isEmpty()) {
@@ -59,7 +72,8 @@ final class Glob {
     return List.of(literal.get());
   }
 
-  private static List<FileStatus> expand(FileSystem fs, Path root, String pattern) throws IOException {
+  private static List<FileStatus> expand(FileSystem fs, Path root, String pattern, boolean withHidden)
+      throws IOException {
     List<String> parts = Stream.of(pattern.split("/")).filter(part -> !part.isEmpty()).toList();
     List<Path> folders = List.of(root);
     List<FileStatus> found = new ArrayList<>();
@@ -79,7 +93,8 @@ final class Glob {
         }
         for (FileStatus entry : Names.entries(fs, folder)) {
           String name = entry.getPath().getName();
-          boolean isPassedOver = Names.isScratch(name) || (isLast && Names.isHidden(name) && !Names.isHidden(part));
+          boolean isHidden = isLast && !withHidden && Names.isHidden(name) && !Names.isHidden(part);
+          boolean isPassedOver = Names.isScratch(name) || isHidden;
           // Listing a file gives that file itself.
           if (!isPassedOver && !entry.getPath().equals(folder) && filter.accept(entry.getPath())) {
             found.add(entry);

@@ -64,16 +64,21 @@ public final class PathGuard {
   /** Checks everything, and touches nothing. */
   public void check(Prepare prepare, Configuration conf) throws Refusal, IOException {
     for (Prepare.Step step : prepare.steps()) {
-      if (step.deletes()) {
-        checkDelete(step.field(), step.at(), conf);
-      }
-      requireShared("UnsafePrepare", step.field(), step.at());
+      checkChange(step.field(), step.at(), step.deletes(), conf);
     }
     for (Use sink : sinks.values()) {
       if (!prepare.deletes(sink.at()) && holdsData(sink.at())) {
         throw outputExists(sink.field(), sink.at().path());
       }
     }
+  }
+
+  /** For a change to a file system, after which what is at this place may be gone from it. */
+  public void checkChange(String field, Location at, boolean removes, Configuration conf) throws Refusal, IOException {
+    if (removes) {
+      checkDelete(field, at, conf);
+    }
+    requireShared("UnsafePrepare", field, at);
   }
 
   public static Refusal outputExists(String field, Path sink) {

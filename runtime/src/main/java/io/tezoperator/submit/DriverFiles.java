@@ -54,6 +54,10 @@ public final class DriverFiles {
     return new FileSet(files).jars().stream().map(jar -> folder.resolve(jar.getPath()).toString()).toList();
   }
 
+  public PathGuard guard() {
+    return guard;
+  }
+
   public void prepare() throws IOException {
     prepare.run(List.of());
   }

@@ -7,15 +7,15 @@ import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.apache.hadoop.yarn.exceptions.YarnException;
 
 /** For a driver's launcher, which finds this class by its name. */
-public final class DriverResults {
-  private DriverResults() {}
+public final class DriverCalls {
+  private DriverCalls() {}
 
-  /** Makes one attempt to hand the gateway a driver's result, which is JSON. */
-  public static void deliver(Map<String, String> settings, String application, String result)
+  /** Makes one attempt at a call to the gateway, with JSON both ways. */
+  public static String call(Map<String, String> settings, String application, String verb, String body)
       throws IOException, YarnException {
     Configuration conf = new Configuration(false);
     settings.forEach(conf::set);
     conf.setLong("tez.operator.gateway.patience.secs", -1);
-    new Gateway(conf).call(ApplicationId.fromString(application), "result", Gateway.JSON.readTree(result));
+    return new Gateway(conf).call(ApplicationId.fromString(application), verb, Gateway.JSON.readTree(body)).toString();
   }
 }

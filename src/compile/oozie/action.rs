@@ -1,269 +1,323 @@
-//! A `java` or `pig` action as a driver.
+//! What all kinds of action have: settings, files, libraries, credentials, `prepare` and retries.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use tez_api::{Driver, Prepare, Reference, Setting, Span, TezDagSpec, TezSessionSpec};
+use tez_api::{Faults, Prepare, Setting, Settings, Span, TezDagSpec};
 
 use super::{
-    Context, label,
-    launcher::{Draft, words},
-    properties::Properties,
+    Importer,
+    launcher::{Launcher, QUEUES},
+    locate::split_store,
+    properties::known,
     scope::Scope,
-    xml::{self, Element, Fault},
+    settings::{self, LAUNCHER},
+    workflow::Workflow,
+    xml::{Element, Fault},
 };
-use crate::{paths::is_archive, pipeline::escaped};
+use crate::{check, paths::is_archive, pipeline::escaped};
 
-const COMMON: [&str; 6] = ["job-tracker", "resource-manager", "name-node", "launcher", "job-xml", "configuration"];
+const COMMON: [&str; 9] = [
+    "job-tracker",
+    "resource-manager",
+    "name-node",
+    "launcher",
+    "job-xml",
+    "configuration",
+    "prepare",
+    "file",
+    "archive",
+];
 
-pub struct Actions<'a> {
-    context: &'a Context<'a>,
-    global: Option<&'a Element>,
-    defaults: Option<&'a Element>,
-    /// `oozie.wf.application.path`.
-    home: Option<String>,
-    libraries: Vec<String>,
-    user: Option<String>,
-    queues: BTreeSet<Option<String>>,
-    pub notes: BTreeSet<String>,
+pub struct Action<'a, 's> {
+    pub importer: &'a Importer<'a>,
+    pub workflow: &'a Workflow<'a>,
+    pub node: &'a Element,
+    pub body: &'a Element,
+    pub scope: &'a mut Scope<'s>,
+    pub launcher: Launcher,
+    /// Those that are not the launcher's.
+    pub settings: BTreeMap<String, settings::Setting>,
+    name_node: Option<&'a Element>,
 }
 
-/// `at` is the element that asks for it, which any fault in it is reported at.
-pub fn read_sibling(name: &str, at: &Element, context: &Context) -> Result<Option<Element>, Fault> {
-    fn move_to(element: &mut Element, line: usize) {
-        element.line = line;
-        for child in element.children.iter_mut() {
-            move_to(child, line);
-        }
-    }
-    let bytes = (context.sibling)(name).map_err(|message| at.fault(format!("{name}: {message}")))?;
-    let parsed = bytes.map(|bytes| xml::parse(&bytes)).transpose();
-    let mut root = parsed.map_err(|fault| at.fault(format!("{name}:{}: {}", fault.line, fault.message)))?;
-    if let Some(root) = &mut root {
-        move_to(root, at.line);
-    }
-    Ok(root)
-}
-
-impl<'a> Actions<'a> {
+impl<'a, 's> Action<'a, 's> {
     pub fn new(
-        root: &'a Element,
-        defaults: Option<&'a Element>,
-        context: &'a Context,
-        properties: &Properties,
+        importer: &'a Importer,
+        workflow: &'a Workflow,
+        node: &'a Element,
+        body: &'a Element,
+        scope: &'a mut Scope<'s>,
     ) -> Result<Self, Fault> {
-        let property = |name: &str| properties.value(name).map_err(|message| root.fault(message));
-        let folder = |path: String| match path.rsplit_once('/') {
-            Some((folder, name)) if name.ends_with(".xml") => folder.to_owned(),
-            _ => path.clone(),
-        };
-        let libraries = property("oozie.libpath")?.unwrap_or_default();
-        let mut notes = BTreeSet::new();
-        if property("oozie.use.system.libpath")?.is_some_and(|value| value == "true") {
-            notes.insert("There is no share library. Put the jars that the actions took from it into lib/.".to_owned());
-        }
-        Ok(Self {
-            global: root.optional("global")?.map(|global| global.allow(&[], &COMMON)).transpose()?,
-            home: property("oozie.wf.application.path")?.map(folder),
-            libraries: libraries.split(',').map(str::trim).filter(|path| !path.is_empty()).map(escaped).collect(),
-            user: property("user.name")?,
-            queues: BTreeSet::new(),
-            notes,
-            defaults,
-            context,
-        })
-    }
-
-    /// One for each queue.
-    pub fn sessions(&self, prefix: &str) -> Vec<(String, TezSessionSpec)> {
-        let session = |queue: &Option<String>| TezSessionSpec {
-            working_directory: Some(self.home.clone().unwrap_or(self.context.folder.clone())),
-            hadoop_user: self.user.clone(),
-            queue: queue.clone(),
-            // Drivers need no master.
-            idle_timeout: Span::try_from("1s".to_owned()).ok(),
-            ..Default::default()
-        };
-        self.queues.iter().map(|queue| (session_name(prefix, queue.as_deref()), session(queue))).collect()
-    }
-
-    pub fn spec_of(&mut self, action: &Element, scope: &mut Scope) -> Result<TezDagSpec, Fault> {
-        action.allow(&["name", "retry-max", "retry-interval", "retry-policy"], &["java", "pig", "ok", "error"])?;
-        let (body, own): (_, &[&str]) = match (action.optional("java")?, action.optional("pig")?) {
-            (Some(java), None) => (java, &["main-class", "java-opts", "java-opt", "arg", "capture-output"]),
-            (None, Some(pig)) => (pig, &["script", "param", "argument"]),
-            _ => return Err(action.fault("an action needs one <java> or <pig>")),
-        };
-        body.allow(&[], &[&COMMON[..], &["prepare", "file", "archive"], own].concat())?;
-        let mut draft = Draft::default();
-        for defaults in self.defaults.iter() {
-            draft.configure(defaults, scope)?;
-        }
-        for part in self.global.into_iter().chain([body]) {
-            self.settings(part, &mut draft, scope)?;
-        }
-        let Draft { mut driver, queue, java_opts } = draft;
-        driver.java_opts = java_opts.into_values().flatten().collect();
-        if body.name == "java" {
-            java(body, &mut driver, scope)?
-        } else {
-            self.pig(body, &mut driver, scope)?
-        }
-        for element in body.all("file").chain(body.all("archive")) {
-            self.files(element, &mut driver, scope)?;
-        }
-        driver.lib = [self.located("lib")].into_iter().chain(self.libraries.clone()).collect();
-        let job = scope.job_id_parameter();
-        let id = format!("{job}@{}", escaped(action.attribute("name")?));
-        driver.config.extend([("oozie.action.id".into(), Setting(id)), ("oozie.job.id".into(), Setting(job))]);
-        let session = match (&self.context.session, &queue) {
-            (Some(name), Some(queue)) => {
-                self.notes.insert(format!(
-                    "The workflow names the queue {queue}. Set that as spec.queue of the session {name}."
-                ));
-                name.clone()
+        let findings = importer.findings;
+        findings.allow(
+            node,
+            &["name", "cred", "retry-max", "retry-interval", "retry-policy"],
+            &[&body.name, "ok", "error", "info"],
+        );
+        importer.leave_out_sla(node);
+        let (mut launcher, mut name_node, mut settings) = (Launcher::default(), None, BTreeMap::new());
+        if !["email", "ssh"].contains(&body.name.as_str()) {
+            for part in workflow.globals.iter().copied().chain([body]) {
+                name_node = part.optional("name-node")?.or(name_node);
             }
-            (Some(name), None) => name.clone(),
-            (None, _) => session_name(&scope.flow.prefix, queue.as_deref()),
+            settings = settings::merged(importer, workflow, body, scope)?;
+        }
+        for (name, setting) in settings.extract_if(.., |name, _| name.starts_with(LAUNCHER)) {
+            let value = scope.written(&setting.value, &|_| true);
+            findings.take(
+                launcher
+                    .set(&name[LAUNCHER.len()..], &value, findings)
+                    .map_err(|message| Fault { message, ..setting.fault }),
+            );
+        }
+        if let Some(queue) = QUEUES.iter().find_map(|name| known(&settings.get(*name)?.value)) {
+            launcher.set_queue(&queue, findings);
+        }
+        Ok(Self { importer, workflow, node, body, scope, launcher, settings, name_node })
+    }
+
+    /// `job` stands for the id of the workflow's run.
+    pub fn spec(mut self, job: &str) -> Result<TezDagSpec, Fault> {
+        let mut spec = match self.body.name.as_str() {
+            "java" => self.java()?,
+            "pig" => self.pig()?,
+            "map-reduce" => self.map_reduce()?,
+            "distcp" => self.distcp()?,
+            "spark" => self.spark()?,
+            "sqoop" => self.sqoop()?,
+            "shell" => self.shell()?,
+            "ssh" => self.ssh()?,
+            "email" => self.email()?,
+            "fs" => self.file_operations()?,
+            "hive" | "hive2" => self.hive()?,
+            other => return Err(self.body.fault(format!("the action <{other}> cannot be carried over"))),
         };
-        self.queues.extend(self.context.session.is_none().then_some(queue));
-        let (retries, retry_interval) = retries(action, scope)?.unzip();
+        let mut config = self.config();
+        let id = format!("{job}@{}", escaped(self.node.attribute("name")?));
+        config.extend([("oozie.action.id".into(), Setting(id)), ("oozie.job.id".into(), Setting(job.to_owned()))]);
+        let own = spec.driver.as_mut().map_or(&mut spec.config, |driver| &mut driver.config);
+        config.append(own);
+        *own = config;
+        for step in self.body.optional("prepare")?.iter().flat_map(|steps| &steps.children) {
+            spec.prepare.push(self.prepare(step)?);
+        }
+        self.add_retries(&mut spec)?;
         Ok(TezDagSpec {
-            session_ref: Some(Reference { name: session }),
-            prepare: body.optional("prepare")?.map(|steps| prepare(steps, scope)).transpose()?.unwrap_or_default(),
-            driver: Some(Box::new(driver)),
+            session_ref: self.importer.session(self.workflow.session(self.launcher.queue.as_deref())),
             // As in Oozie, only a kill node fails the workflow.
             allow_failure: Some(true),
-            retries,
-            retry_interval,
-            ..Default::default()
+            ..spec
         })
     }
 
-    /// Of <global> or of an action. Later ones win.
-    fn settings(&mut self, part: &Element, draft: &mut Draft, scope: &mut Scope) -> Result<(), Fault> {
-        if part.optional("job-tracker")?.or(part.optional("resource-manager")?).is_some() {
-            self.notes.insert("The operator takes the place of the job tracker or resource manager.".into());
-        }
-        for file in part.all("job-xml") {
-            let name = scope.constant(file, &file.text)?;
-            let name = self.home.as_ref().and_then(|home| name.strip_prefix(home)?.strip_prefix('/')).unwrap_or(&name);
-            let settings = read_sibling(name, file, self.context)?;
-            draft.configure(
-                &settings
-                    .ok_or_else(|| file.fault(format!("`{name}` must lie beside the workflow, to be read now")))?,
-                scope,
-            )?;
-        }
-        if let Some(settings) = part.optional("configuration")? {
-            draft.configure(settings, scope)?;
-        }
-        for setting in part.optional("launcher")?.iter().flat_map(|launcher| &launcher.children) {
-            draft.launcher(&setting.name, setting, scope)?;
-        }
-        if let Some(name_node) = part.optional("name-node")? {
-            draft.driver.config.insert("fs.defaultFS".into(), Setting(scope.text(name_node)?));
-        }
-        Ok(())
+    /// Records a fault for each element of the action that is neither common nor one of these.
+    pub fn allow(&self, own: &[&str]) {
+        self.importer.findings.allow(self.body, &[], &[&COMMON[..], own].concat());
     }
 
-    fn pig(&mut self, body: &Element, driver: &mut Driver, scope: &mut Scope) -> Result<(), Fault> {
-        self.notes.insert("Pig's own jars must be in lib/. Its scripts run on Tez.".into());
-        let script = body.required("script")?;
-        let script = scope.constant(script, &script.text)?;
-        let name = script.rsplit(['/', '#']).next().unwrap_or_default();
-        let mut args = vec!["-file".to_owned(), escaped(name)];
-        for parameter in body.all("param") {
-            args.extend(["-param".to_owned(), scope.argument(parameter)?]);
+    fn config(&mut self) -> Settings {
+        let mut config = std::mem::take(&mut self.launcher.config);
+        config.extend(self.name_node.map(|name_node| ("fs.defaultFS".into(), Setting(self.scope.text(name_node)))));
+        for (name, setting) in &self.settings {
+            config.insert(name.clone(), Setting(self.scope.written(&setting.value, &|_| false)));
         }
-        for argument in body.all("argument") {
-            let text = scope.argument(argument)?;
-            if args.last().is_some_and(|flag| flag == "-x" || flag == "-exectype")
-                && !["tez", "local", "tez_local"].contains(&text.as_str())
-            {
-                return Err(argument.fault("Pig can run only on Tez here"));
+        config.retain(|name, _| {
+            let mut faults = Faults::default();
+            check::check_not_owned([name].into_iter(), "", &mut faults);
+            for fault in &faults.0 {
+                self.importer.findings.note(format!("{name} is left out: {}.", fault.message));
             }
-            args.push(text);
-        }
-        if !args.iter().any(|flag| flag == "-x" || flag == "-exectype") {
-            args.splice(0..0, ["-x".to_owned(), "tez".to_owned()]);
-        }
-        driver.main_class = "org.apache.pig.Main".into();
-        driver.args = args.into_iter().map(Setting).collect();
-        driver.files.push(self.located(&escaped(&script)));
-        Ok(())
+            faults.0.is_empty()
+        });
+        config
     }
 
-    fn files(&self, element: &Element, driver: &mut Driver, scope: &mut Scope) -> Result<(), Fault> {
-        for entry in
-            scope.fill(&element.text, true).map_err(|message| element.fault(message))?.split(',').map(str::trim)
-        {
-            if is_archive(entry.split('#').next().unwrap_or_default()) != (element.name == "archive") {
-                return Err(element.fault(format!(
-                    "`{entry}`: a file is unpacked if, and only if, it is a .zip, .tar, .tar.gz or .tgz"
-                )));
-            }
-            let entry = self.located(entry);
-            driver.files.extend((!driver.files.contains(&entry)).then_some(entry));
-        }
-        Ok(())
+    /// The text of each element of this name, as one argument.
+    pub fn arguments(&mut self, name: &str) -> Vec<String> {
+        self.body.all(name).map(|argument| self.scope.argument(argument)).collect()
     }
 
-    /// Somebody else's session has a working directory of its own.
-    fn located(&self, path: &str) -> String {
-        let is_relative = !path.starts_with(['/', '$']) && !path.contains(":/");
-        let home = if is_relative && self.context.session.is_some() { self.home.as_ref() } else { None };
-        home.map_or_else(|| path.to_owned(), |home| format!("{}/{path}", escaped(home)))
-    }
-}
-
-fn java(body: &Element, driver: &mut Driver, scope: &mut Scope) -> Result<(), Fault> {
-    driver.main_class = scope.text(body.required("main-class")?)?;
-    for options in body.all("java-opts").chain(body.all("java-opt")) {
-        driver.java_opts.extend(words(options, scope)?);
-    }
-    driver.args = body.all("arg").map(|argument| scope.argument(argument).map(Setting)).collect::<Result<_, _>>()?;
-    driver.capture_output = body.optional("capture-output")?.map(|_| true);
-    Ok(())
-}
-
-fn prepare(steps: &Element, scope: &mut Scope) -> Result<Vec<Prepare>, Fault> {
-    let step = |step: &Element| {
-        let path =
-            scope.fill(step.allow(&["path"], &[])?.attribute("path")?, false).map_err(|message| step.fault(message))?;
-        if step.name == "delete" && path.contains(['*', '?', '[', '{']) {
-            return Err(step.fault("`delete` does not expand globs; name each path"));
-        }
-        Ok(if step.name == "delete" {
-            Prepare { delete: Some(path), mkdir: None }
+    /// Reads `NAME=VALUE`, whose value goes into this field.
+    pub fn assignment(&mut self, element: &Element, field: &str) -> Result<(String, Setting), Fault> {
+        let has_plain_name = element.text.split_once('=').is_some_and(|(name, _)| !name.contains("${"));
+        let text = if has_plain_name {
+            self.scope.text_for(field, element, &element.text)
         } else {
-            Prepare { delete: None, mkdir: Some(path) }
-        })
-    };
-    steps.allow(&[], &["delete", "mkdir"])?.children.iter().map(step).collect()
-}
-
-fn retries(action: &Element, scope: &Scope) -> Result<Option<(u32, Span)>, Fault> {
-    let attribute = |name: &str, default: &str| scope.constant(action, action.attribute(name).unwrap_or(default));
-    let number = |name: &str, default: &str| {
-        attribute(name, default)?
-            .parse::<u16>()
-            .ok()
-            .filter(|it| *it <= 1000)
-            .ok_or_else(|| action.fault(format!("`{name}` must be a number up to 1000")))
-    };
-    if !attribute("retry-policy", "periodic")?.eq_ignore_ascii_case("periodic") {
-        return Err(action.fault("only the periodic retry policy can be carried over"));
+            self.scope.inline(element)
+        };
+        let (name, value) = text.split_once('=').ok_or_else(|| element.fault(format!("`{text}` is not NAME=VALUE")))?;
+        Ok((name.to_owned(), Setting(value.to_owned())))
     }
-    let (count, minutes) = (number("retry-max", "0")?, number("retry-interval", "10")?);
-    let interval = if minutes == 0 {
-        Span::try_from("1s".to_owned()).map_err(|message| action.fault(message))?
-    } else {
-        Span::minutes(minutes)
-    };
-    Ok((count > 0).then_some((count.into(), interval)))
-}
 
-fn session_name(prefix: &str, queue: Option<&str>) -> String {
-    let name = queue.map_or_else(|| prefix.to_owned(), |queue| format!("{prefix}-{}", label(queue)));
-    name[..name.len().min(63)].trim_end_matches('-').to_owned()
+    pub fn files(&mut self) -> Result<Vec<String>, Fault> {
+        let mut files = Vec::new();
+        for element in self.body.all("file").chain(self.body.all("archive")) {
+            for entry in self.scope.inline(element).split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
+                if is_archive(entry.split('#').next().unwrap_or_default()) != (element.name == "archive") {
+                    let rule = "a file is unpacked if, and only if, it is a .zip, .tar, .tar.gz or .tgz";
+                    self.importer.findings.add(element.fault(format!("`{entry}`: {rule}")));
+                }
+                let entry = self.located(entry);
+                files.extend((!files.contains(&entry)).then_some(entry));
+            }
+        }
+        Ok(files)
+    }
+
+    /// The workflow's own libraries, and the share libraries that it asks for. `default` is the one of its kind of action.
+    pub fn libraries(&mut self, default: Option<&str>) -> Vec<String> {
+        let (properties, findings) = (self.scope.properties, self.importer.findings);
+        let list = |text: Option<String>| {
+            Vec::from_iter(text.unwrap_or_default().split(',').map(|it| escaped(it.trim())).filter(|it| !it.is_empty()))
+        };
+        let mut folders = vec!["lib".to_owned()];
+        folders.extend(list(properties.value("oozie.libpath")));
+        if properties.value("oozie.wf.subworkflow.classpath.inheritance").as_deref() == Some("true") {
+            folders.extend(
+                self.workflow
+                    .ancestry()
+                    .skip(1)
+                    .map(|it| format!("{}/lib", escaped(it.place.home.as_ref().unwrap_or(&it.directory)))),
+            );
+        }
+        let key = format!("oozie.action.sharelib.for.{}", self.body.name);
+        let named = self.settings.remove(&key).and_then(|setting| known(&setting.value));
+        let choices = [
+            std::mem::take(&mut self.launcher.share_libs),
+            list(named),
+            list(properties.value(&key)),
+            list(default.map(str::to_owned)),
+        ];
+        for name in choices.into_iter().find(|names| !names.is_empty()).unwrap_or_default() {
+            match &self.importer.context.options.share_lib {
+                Some(folder) => folders.push(escaped(&format!("{}/{name}", folder.trim_end_matches('/')))),
+                None => findings.note(format!(
+                    "The jars of the share library `{name}` must be in lib/, unless you give --share-lib."
+                )),
+            }
+        }
+        folders.iter().map(|folder| self.located(folder)).collect()
+    }
+
+    /// The names of the services whose tokens it asks for.
+    pub fn credentials(&self) -> Result<Vec<String>, Fault> {
+        let skips = self
+            .settings
+            .get("oozie.credentials.skip")
+            .and_then(|it| known(&it.value))
+            .or(self.scope.properties.value("oozie.credentials.skip"));
+        let Some(names) = self.node.attribute("cred").ok().filter(|_| skips.as_deref() != Some("true")) else {
+            return Ok(Vec::new());
+        };
+        let mut services = Vec::new();
+        for name in self
+            .scope
+            .constant(self.node, names)
+            .unwrap_or_default()
+            .split(',')
+            .map(str::trim)
+            .filter(|name| !name.is_empty())
+        {
+            let mut all = self.workflow.root.all("credentials").flat_map(|list| list.all("credential"));
+            let Some(credential) = all.find(|it| it.attribute("name") == Ok(name)) else {
+                self.importer.findings.note(format!("No <credential> is named {name}, so it is left out."));
+                continue;
+            };
+            let kind = match credential.attribute("type")? {
+                "hcat" | "hive" => "Metastore",
+                "hive2" => "HiveServer2",
+                other => {
+                    return Err(credential.fault(format!("a credential of the type `{other}` cannot be carried over")));
+                }
+            };
+            self.importer
+                .findings
+                .note(format!("Give the session `kerberos`, with a service named {name} of the kind {kind}."));
+            services.push(name.to_owned());
+        }
+        Ok(services)
+    }
+
+    /// A file of the application. Oozie looks for it on the application's own file system.
+    pub fn located(&mut self, path: &str) -> String {
+        let Workflow { place, directory, .. } = self.workflow;
+        if path.starts_with('/') {
+            let store = place.home.as_ref().map_or("", |home| split_store(home).0);
+            return if store.is_empty() { self.on_name_node(path) } else { format!("{}{path}", escaped(store)) };
+        }
+        let Some(home) = place.home.as_ref().filter(|_| !path.starts_with('$') && !path.contains(":/")) else {
+            return path.to_owned();
+        };
+        // Somebody else's session has a working directory of its own.
+        match format!("{home}/")
+            .strip_prefix(&format!("{directory}/"))
+            .filter(|_| self.importer.context.options.session.is_none())
+        {
+            Some(inner) => format!("{}{path}", escaped(inner)),
+            None => format!("{}/{path}", escaped(home)),
+        }
+    }
+
+    fn on_name_node(&mut self, path: &str) -> String {
+        let name_node =
+            self.name_node.and_then(|it| self.scope.constant(it, &it.text)).filter(|uri| uri.contains("://"));
+        format!("{}{path}", escaped(name_node.as_deref().map_or("", |uri| split_store(uri).0)))
+    }
+
+    /// The path in this attribute, on the name node unless it says otherwise. A relative one is in the user's home.
+    pub fn data_path(&mut self, element: &Element, attribute: &str) -> Result<String, Fault> {
+        let pieces = self.scope.pieces(element, element.attribute(attribute)?);
+        let path = self.scope.written(&pieces, &|value| value.contains(['*', '?', '[', '{']));
+        let start = String::from_iter(pieces.iter().map_while(|piece| known(std::slice::from_ref(piece))));
+        if start.starts_with("hcat:") {
+            return Err(element.fault("a table's partition cannot be a path here; drop it with an `sql` step"));
+        }
+        Ok(match start.chars().next() {
+            Some('/') => self.on_name_node(&path),
+            Some(_) if !start.contains(":/") => {
+                self.on_name_node(&format!("/user/{}/{path}", self.workflow.user.as_deref().unwrap_or_default()))
+            }
+            _ => path,
+        })
+    }
+
+    fn prepare(&mut self, step: &Element) -> Result<Prepare, Fault> {
+        self.importer.findings.allow(step, &["path"], &[]);
+        let path = self.data_path(step, "path")?;
+        match step.name.as_str() {
+            "delete" if path.contains(['*', '?', '[', '{']) => {
+                Err(step.fault("`delete` does not expand globs here; use an <fs> action"))
+            }
+            "delete" => Ok(Prepare { delete: Some(path), mkdir: None }),
+            "mkdir" => Ok(Prepare { delete: None, mkdir: Some(path) }),
+            other => Err(step.fault(format!("<{other}> in <prepare> cannot be carried over"))),
+        }
+    }
+
+    fn add_retries(&self, spec: &mut TezDagSpec) -> Result<(), Fault> {
+        const OOZIES_MOST: u16 = 3;
+        let attribute = |name: &str, default: &str| {
+            self.scope
+                .constant(self.node, self.node.attribute(name).unwrap_or_default())
+                .filter(|it| !it.is_empty())
+                .unwrap_or(default.into())
+        };
+        let number = |name: &str, default: &str| {
+            let parsed = attribute(name, default).parse::<u16>().ok().filter(|it| *it <= 1000);
+            parsed.ok_or_else(|| self.node.fault(format!("`{name}` must be a number up to 1000")))
+        };
+        let (count, minutes) = (number("retry-max", "0")?, number("retry-interval", "10")?);
+        if count > OOZIES_MOST {
+            self.importer
+                .findings
+                .note("Retries are as the workflow says. Oozie makes three at most, unless its site allows more.");
+        }
+        if count > 0 {
+            spec.retries = Some(count.into());
+            spec.retry_interval =
+                if minutes == 0 { Span::try_from("1s".to_owned()).ok() } else { Some(Span::minutes(minutes)) };
+            spec.retry_doubles = attribute("retry-policy", "").eq_ignore_ascii_case("exponential").then_some(true);
+        }
+        Ok(())
+    }
 }

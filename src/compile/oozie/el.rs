@@ -3,11 +3,13 @@
 const DEEPEST: usize = 24;
 const MOST_TOKENS: usize = 400;
 /// From the loosest to the tightest, each with its spellings.
-const LEVELS: [&[(&str, &str)]; 4] = [
+const LEVELS: [&[(&str, &str)]; 6] = [
     &[("||", "or")],
     &[("&&", "and")],
     &[("==", "eq"), ("!=", "ne")],
     &[("<=", "le"), (">=", "ge"), ("<", "lt"), (">", "gt")],
+    &[("+", "+"), ("-", "-")],
+    &[("*", "*"), ("/", "div"), ("%", "mod")],
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,16 +26,34 @@ pub enum El {
     Choice(Box<[El; 3]>),
 }
 
+impl El {
+    /// The name, if this is no more than one with dots in it.
+    pub fn dotted_name(&self) -> Option<String> {
+        match self {
+            Self::Name(name) => Some(name.clone()),
+            Self::Index(start, key) if let Self::Text(key) = &**key => Some(format!("{}.{key}", start.dotted_name()?)),
+            _ => None,
+        }
+    }
+}
+
 /// Its plain text and its `${...}`, in order.
 pub fn parse(text: &str) -> Result<Vec<El>, String> {
-    let (mut parts, mut parser) = (Vec::new(), Parser { rest: text, tokens: 0 });
-    while let Some((before, after)) = parser.rest.split_once("${") {
-        parts.extend((!before.is_empty()).then(|| El::Text(before.to_owned())));
-        parser.rest = after;
-        parts.push(parser.choice(0)?);
+    Ok(split(text)?.into_iter().map(|(part, _)| part).collect())
+}
+
+/// The same, each with the text that it was read from.
+pub fn split(text: &str) -> Result<Vec<(El, &str)>, String> {
+    let (mut parts, mut rest) = (Vec::new(), text);
+    while let Some(start) = rest.find("${") {
+        parts.extend((start > 0).then(|| (El::Text(rest[..start].to_owned()), &rest[..start])));
+        let mut parser = Parser { rest: &rest[start + 2..], tokens: 0 };
+        let part = parser.choice(0)?;
         parser.expect("}")?;
+        parts.push((part, &rest[start..rest.len() - parser.rest.len()]));
+        rest = parser.rest;
     }
-    parts.extend((!parser.rest.is_empty()).then(|| El::Text(parser.rest.to_owned())));
+    parts.extend((!rest.is_empty()).then(|| (El::Text(rest.to_owned()), rest)));
     Ok(parts)
 }
 
@@ -69,6 +89,9 @@ impl<'a> Parser<'a> {
         if self.eat("!") || self.eat("not") {
             return Ok(El::Not(Box::new(self.unary(depth + 1)?)));
         }
+        if self.eat("-") {
+            return Ok(El::Binary("-", Box::new(El::Number("0".into())), Box::new(self.unary(depth + 1)?)));
+        }
         if self.eat("empty") {
             return Ok(El::Empty(Box::new(self.unary(depth + 1)?)));
         }
@@ -94,7 +117,7 @@ impl<'a> Parser<'a> {
             return self.quoted(quote);
         }
         self.tokens += 1;
-        if self.rest.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit()) {
+        if self.rest.starts_with(|c: char| c.is_ascii_digit()) {
             let end = self.rest[1..].find(|c: char| !c.is_ascii_digit() && c != '.').map_or(self.rest.len(), |i| i + 1);
             let (number, rest) = self.rest.split_at(end);
             self.rest = rest;
@@ -156,9 +179,7 @@ impl<'a> Parser<'a> {
 
     fn surprise(&self, wanted: &str) -> String {
         let found: String = self.rest.chars().take(20).collect();
-        let hint =
-            if found.starts_with(['+', '-', '*', '/', '%']) { "; arithmetic cannot be carried over" } else { "" };
-        format!("expected {wanted} in an expression, but found `{found}`{hint}")
+        format!("expected {wanted} in an expression, but found `{found}`")
     }
 }
 

@@ -1,5 +1,7 @@
 //! Oozie's transitions as dependencies. Actions and kill nodes become steps. Decisions, forks and joins become their
 //! conditions, or steps that only pass where one `dependsOn` cannot say it all.
+//!
+//! A sub-workflow X has three steps around its own: `X--start`, then `X` if it reaches its end, or else `X--failed`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,15 +13,20 @@ use petgraph::{
 use tez_api::{Dependency, Ended, Needs};
 
 use super::{
-    label,
+    findings::Findings,
+    names::{DATA_STEP, label, shortened},
     xml::{Element, Fault},
 };
 
 const MOST_NODES: usize = 500;
+const LONGEST_NAME: usize = 120;
 const MOST_VISITS: usize = 20_000;
 
 pub struct Flow<'a> {
-    pub prefix: String,
+    /// Begins the name of each step.
+    prefix: String,
+    /// The ways to the end node.
+    pub end: Option<Gate<'a>>,
     /// Each after those that it depends on.
     pub steps: Vec<Step<'a>>,
     nodes: BTreeMap<&'a str, &'a Element>,
@@ -44,6 +51,8 @@ pub enum Work {
     Action,
     Kill,
     Pass,
+    /// A decision that looks at files or at the clock. It is made once, or two of its ways could both be taken.
+    Decide,
 }
 
 #[derive(Clone, Default)]
@@ -58,6 +67,8 @@ pub struct Choice<'a> {
     /// With the default last.
     pub cases: Vec<&'a Element>,
     pub chosen: Vec<usize>,
+    /// The step that has made the decision, if there is one.
+    pub made_by: Option<String>,
 }
 
 /// All transitions from one node to another.
@@ -71,6 +82,10 @@ struct Way<'a> {
 }
 
 impl Gate<'_> {
+    pub fn needs(&self) -> Option<Needs> {
+        self.any.then_some(Needs::Any)
+    }
+
     pub fn dependencies(&self) -> Vec<Dependency> {
         let outcome = |ended: Ended| (ended != Ended::Succeeded).then_some(ended);
         self.after
@@ -80,7 +95,21 @@ impl Gate<'_> {
     }
 }
 
-impl Step<'_> {
+impl<'a> Step<'a> {
+    /// Stands for the end node, for the conditions on the way there.
+    pub fn at_end(root: &'a Element) -> Self {
+        let node = root.all("end").next().and_then(|end| end.attribute("name").ok()).unwrap_or_default();
+        Self {
+            name: String::new(),
+            node,
+            element: root,
+            work: Work::Pass,
+            gate: Gate::default(),
+            cancel_on: Vec::new(),
+            in_fork: false,
+        }
+    }
+
     /// In a fork, `Any` keeps a step from waiting for a parallel one that its message may name.
     pub fn needs(&self) -> Option<Needs> {
         let is_on_error = matches!(self.gate.after[..], [(_, Ended::Failed)])
@@ -90,17 +119,29 @@ impl Step<'_> {
 }
 
 impl<'a> Flow<'a> {
-    pub fn of(root: &'a Element, name: &str) -> Result<Self, Fault> {
+    /// With a first step, every other waits for that. Only a sub-workflow needs the ways to its end.
+    pub fn of(
+        root: &'a Element,
+        prefix: &str,
+        first: Option<&str>,
+        needs_end: bool,
+        findings: &Findings,
+    ) -> Result<Self, Fault> {
         let nodes = BTreeMap::from([("", root.required("start")?)]);
         let mut flow = Self {
-            prefix: label(name),
+            prefix: prefix.to_owned(),
+            end: None,
             steps: Vec::new(),
             nodes,
             ways: Vec::new(),
             graph: DiGraphMap::new(),
             gates: BTreeMap::new(),
         };
-        for node in root.children.iter().filter(|it| !["parameters", "global", "start"].contains(&it.name.as_str())) {
+        for node in root
+            .children
+            .iter()
+            .filter(|it| !["parameters", "global", "credentials", "start", "info"].contains(&it.name.as_str()))
+        {
             if flow.nodes.insert(node.attribute("name")?, node).is_some() {
                 return Err(node.fault("another node has this name"));
             }
@@ -109,11 +150,26 @@ impl<'a> Flow<'a> {
             return Err(root.fault(format!("it has more than {MOST_NODES} nodes")));
         }
         flow.find_ways()?;
+        for (name, node) in flow.nodes.iter().filter(|(name, _)| !flow.graph.contains_node(name)) {
+            if !["kill", "end"].contains(&node.name.as_str()) {
+                findings.note(format!(
+                    "{}:{}: `{name}` is left out, since no transition leads to it.",
+                    node.file, node.line
+                ));
+            }
+        }
         let order = toposort(&flow.graph, None)
             .map_err(|cycle| flow.nodes[cycle.node_id()].fault("this node leads back to itself"))?;
         flow.trace_forks()?;
         for node in order {
-            flow.add(node)?;
+            match flow.nodes[node].name.as_str() {
+                "start" => {
+                    let after = first.map(|step| (step.to_owned(), Ended::Succeeded)).into_iter().collect();
+                    flow.gates.insert(node, Gate { after, ..Default::default() });
+                }
+                "end" if !needs_end => {}
+                _ => flow.add(node)?,
+            }
         }
         let kills = Vec::from_iter(
             flow.steps.iter().filter(|it| it.in_fork && it.work == Work::Kill).map(|it| it.name.clone()),
@@ -126,6 +182,18 @@ impl<'a> Flow<'a> {
 
     pub fn step_of(&self, action: &str) -> Option<&str> {
         self.steps.iter().find(|step| step.work == Work::Action && step.node == action).map(|step| step.name.as_str())
+    }
+
+    /// The element that says what an action does.
+    pub fn body_of(&self, action: &str) -> Option<&'a Element> {
+        let node = self.nodes.get(action).filter(|node| node.name == "action")?;
+        node.children.iter().find(|child| !["ok", "error", "info"].contains(&child.name.as_str()))
+    }
+
+    /// The step that fails if this action does.
+    pub fn failure_of(&self, step: &str, action: &str) -> String {
+        let is_workflow = self.body_of(action).is_some_and(|body| body.name == "sub-workflow");
+        if is_workflow { format!("{step}--failed") } else { step.to_owned() }
     }
 
     /// The actions from whose error transition this step can be reached, the latest first.
@@ -160,13 +228,7 @@ impl<'a> Flow<'a> {
                 }
             }
         }
-        let mut unreached = self
-            .nodes
-            .iter()
-            .filter(|(name, node)| !self.graph.contains_node(name) && !["kill", "end"].contains(&node.name.as_str()));
-        unreached
-            .next()
-            .map_or(Ok(()), |(_, node)| Err(node.fault("no transition leads here; remove this node or connect it")))
+        Ok(())
     }
 
     fn trace_forks(&mut self) -> Result<(), Fault> {
@@ -194,13 +256,19 @@ impl<'a> Flow<'a> {
         let element = self.nodes[node];
         let incoming = Vec::from_iter((0..self.ways.len()).filter(|i| self.ways[*i].to == node));
         let gate = match element.name.as_str() {
-            "end" => return Ok(()),
             "join" => self.joined(node, &incoming)?,
             _ => self.any_of(node, &incoming)?,
         };
         match element.name.as_str() {
             "action" => _ = self.push(node, "", Work::Action, gate),
             "kill" => _ = self.push(node, "", Work::Kill, gate),
+            "end" => self.end = Some(gate),
+            "decision"
+                if exits(element)?.iter().any(|case| case.text.contains("fs:") || case.text.contains("timestamp")) =>
+            {
+                let after = vec![(self.push(node, "", Work::Decide, gate), Ended::Succeeded)];
+                self.gates.insert(node, Gate { after, ..Default::default() });
+            }
             _ => _ = self.gates.insert(node, gate),
         }
         Ok(())
@@ -242,14 +310,20 @@ impl<'a> Flow<'a> {
     fn gate_of(&self, way: &Way<'a>) -> Result<Gate<'a>, Fault> {
         let (from, mut gate) = (self.nodes[way.from], self.gates.get(way.from).cloned().unwrap_or_default());
         if from.name == "decision" {
-            gate.choices.push(Choice { cases: exits(from)?, chosen: way.exits.clone() });
+            let made_by =
+                self.steps.iter().find(|it| it.work == Work::Decide && it.node == way.from).map(|it| it.name.clone());
+            gate.choices.push(Choice { cases: exits(from)?, chosen: way.exits.clone(), made_by });
         }
-        let ended = match way.exits[..] {
-            [0] => Ended::Succeeded,
-            [1] => Ended::Failed,
-            _ => Ended::Finished,
-        };
-        gate.after.extend(self.step_of(way.from).map(|action| (action.to_owned(), ended)));
+        if let Some(step) = self.step_of(way.from) {
+            let (ok, error) = ((step.to_owned(), Ended::Succeeded), (self.failure_of(step, way.from), Ended::Failed));
+            gate.after = match way.exits[..] {
+                [0] => vec![ok],
+                [1] => vec![error],
+                _ if ok.0 == error.0 => vec![(ok.0, Ended::Finished)],
+                _ => vec![ok, error],
+            };
+            gate.any = gate.after.len() > 1;
+        }
         Ok(gate)
     }
 
@@ -258,9 +332,12 @@ impl<'a> Flow<'a> {
     }
 
     fn push(&mut self, node: &'a str, role: &str, work: Work, gate: Gate<'a>) -> String {
-        let stem = format!("{}-{role}{}", self.prefix, label(node));
+        let stem = shortened(&format!("{}{role}{}", self.prefix, label(node)), LONGEST_NAME);
         let mut names = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
-        let name = names.find(|name| self.steps.iter().all(|step| step.name != *name)).unwrap_or_default();
+        let is_reserved = |name: &str| name.ends_with("--start") || name.ends_with("--failed") || name == DATA_STEP;
+        let name = names
+            .find(|name| !is_reserved(name) && self.steps.iter().all(|step| step.name != *name))
+            .unwrap_or_default();
         let in_fork = self.ways.iter().any(|way| way.to == node && way.paths.iter().any(Option::is_some));
         self.steps.push(Step {
             name: name.clone(),
@@ -276,7 +353,7 @@ impl<'a> Flow<'a> {
 }
 
 /// The elements that name a node's next ones. An action's are `ok` and then `error`.
-fn exits(node: &Element) -> Result<Vec<&Element>, Fault> {
+pub fn exits(node: &Element) -> Result<Vec<&Element>, Fault> {
     let exits = match node.name.as_str() {
         "start" | "join" => return Ok(vec![node.allow(&["name", "to"], &[])?]),
         "action" => vec![node.required("ok")?, node.required("error")?],

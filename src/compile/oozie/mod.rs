@@ -1,140 +1,166 @@
-//! An Oozie workflow as manifests. Pure. What cannot be carried over faithfully is an error with its line.
+//! An Oozie workflow, coordinator or bundle as manifests. Pure.
+//!
+//! Nothing is dropped or changed silently. What is left out harmlessly gets a note, and all else that cannot be carried
+//! over is a fault with its file and line.
+//!
+//! `xml` and `el` read the files. `properties`, `scope` and the `functions` give expressions their meaning. `flow` orders a
+//! workflow's nodes, `action` makes a step of each, and `workflow` puts those together. `coordinator` wraps a schedule
+//! around a workflow.
 
 mod action;
+mod coordinator;
+mod datasets;
+mod dates;
 mod el;
+mod findings;
 mod flow;
+mod functions;
+mod hive;
 mod launcher;
+mod locate;
+mod names;
+mod programs;
 mod properties;
 mod scope;
+mod settings;
+mod step_functions;
+mod steps;
+mod sub_workflow;
 mod term;
+mod workflow;
 mod xml;
 
-use std::collections::BTreeMap;
+use std::{cell::RefCell, collections::BTreeMap};
 
-use action::Actions;
-use flow::{Flow, Work};
-use properties::Properties;
-use scope::Scope;
+use findings::Findings;
+use locate::{Place, folder_of};
+use properties::{Properties, Table};
 use serde_json::{Value, json};
-use tez_api::{API_VERSION, TezDagSpec, compact};
-use xml::Element;
+use tez_api::{API_VERSION, TezSessionSpec, Time, compact};
+use workflow::Start;
 
-use crate::{check, manifest, paths::Base, pipeline};
+use crate::check;
 
 pub use properties::read as read_properties;
 pub use xml::Fault;
 
-/// Reads a file beside the workflow. `None` if there is none.
-pub type Sibling<'a> = dyn Fn(&str) -> Result<Option<Vec<u8>>, String> + 'a;
+/// Reads a file by its path below the root. `None` if there is none.
+pub type Reader<'a> = dyn Fn(&str) -> Result<Option<Vec<u8>>, String> + 'a;
 
-/// What a workflow is imported with.
+/// What an application is imported with.
 pub struct Context<'a> {
     /// Those of `job.properties`.
-    pub properties: BTreeMap<String, String>,
-    pub sibling: &'a Sibling<'a>,
-    /// That folder as a URI.
+    pub properties: Table,
+    pub read: &'a Reader<'a>,
+    /// The folder with the local copies, as messages put it before a file's name.
+    pub root: String,
+    /// The application's file, below the root.
+    pub file: String,
+    /// That file's folder as a URI.
     pub folder: String,
+    pub options: Options,
+    pub now: Time,
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Begins the objects' names, in place of the application's own name.
+    pub name: Option<String>,
     /// An existing session to use, instead of new ones.
     pub session: Option<String>,
+    /// The HiveServer2 for `hive` actions.
+    pub hive_url: Option<String>,
+    /// What takes the place of Spark's master `yarn`.
+    pub spark_master: Option<String>,
+    /// The folder with a folder of jars for each share library.
+    pub share_lib: Option<String>,
 }
 
 pub struct Import {
     pub objects: Vec<Value>,
     /// What the reader must know or do.
     pub notes: Vec<String>,
+    /// The same for what must be seen to before the objects are applied.
+    pub warnings: Vec<String>,
 }
 
-pub fn import(workflow: &[u8], context: &Context) -> Result<Import, Vec<Fault>> {
-    let root = xml::parse(workflow).and_then(check_root).map_err(|fault| vec![fault])?;
-    let prepare = || -> Result<_, Fault> {
-        let defaults = action::read_sibling("config-default.xml", &root, context)?;
-        let properties = Properties::new(&context.properties, defaults.as_ref(), &root)?;
-        let name = properties.expand(root.attribute("name")?).map_err(|message| root.fault(message))?;
-        Ok((Flow::of(&root, &name)?, name, properties, defaults))
-    };
-    let (flow, name, properties, defaults) = prepare().map_err(|fault| vec![fault])?;
-    let mut actions = Actions::new(&root, defaults.as_ref(), context, &properties).map_err(|fault| vec![fault])?;
-    let (mut dags, mut faults, mut index) = (Vec::new(), Vec::new(), pipeline::Index::default());
-    for step in &flow.steps {
-        let mut scope = Scope::new(&properties, &flow, step, &name);
-        let spec = spec_of(step, &mut scope, &mut actions).and_then(|spec| {
-            pipeline::check(&step.name, &spec, &Base::unknown())
-                .map_err(|faults| step.element.fault(faults.to_string()))?;
-            Ok(spec)
-        });
-        match spec {
-            Ok(spec) => {
-                let links = pipeline::Links::of(&spec).into();
-                index.put(
-                    &step.name,
-                    Some(pipeline::StepState { links, status: &Default::default(), has_result: false }),
-                );
-                dags.push(object("TezDag", &step.name, &spec));
-            }
-            Err(fault) if properties.is_spent() => return Err(vec![fault]),
-            Err(fault) => faults.push(fault),
-        }
-    }
-    let in_cycles = index.update_cycles();
-    if let Some(step) = flow.steps.iter().find(|step| in_cycles.contains(&step.name)) {
-        faults.push(step.element.fault("an expression reads a node that comes after it"));
-    }
+struct Importer<'a> {
+    context: &'a Context<'a>,
+    findings: &'a Findings,
+    sessions: RefCell<BTreeMap<String, TezSessionSpec>>,
+}
+
+pub fn import(bytes: &[u8], context: &Context) -> Result<Import, Vec<Fault>> {
+    let root = xml::parse(&format!("{}{}", context.root, context.file), bytes).map_err(|fault| vec![fault])?;
+    let findings = Findings::default();
+    let importer = Importer { context, findings: &findings, sessions: RefCell::default() };
+    let work = findings.take(importer.application(&root)).unwrap_or_default();
     let mut objects = Vec::new();
-    for (name, spec) in actions.sessions(&flow.prefix) {
-        faults.extend(check::checked(&spec).err().map(|faults| root.fault(format!("its session: {faults}"))));
+    for (name, spec) in importer.sessions.take() {
+        findings.take(check::checked(&spec).map_err(|faults| root.fault(format!("its session: {faults}"))));
         objects.push(object("TezSession", &name, &spec));
     }
-    objects.extend(dags);
-    faults.dedup();
-    if faults.is_empty() { Ok(Import { objects, notes: actions.notes.into_iter().collect() }) } else { Err(faults) }
-}
-
-fn check_root(root: Element) -> Result<Element, Fault> {
-    let version = root.namespace.strip_prefix("uri:oozie:workflow:").unwrap_or_default();
-    if root.name != "workflow-app" || !["0.1", "0.2", "0.2.5", "0.3", "0.4", "0.4.5", "0.5", "1.0"].contains(&version) {
-        return Err(root.fault("this is not a <workflow-app> of a schema from uri:oozie:workflow:0.1 to 1.0"));
+    objects.extend(work);
+    if findings.is_spent() {
+        return Err(vec![root.fault(Findings::too_large())]);
     }
-    root.allow(&["name"], &["parameters", "global", "start", "decision", "fork", "join", "kill", "action", "end"])?;
-    Ok(root)
+    if findings.count() > 0 {
+        return Err(findings.faults.take().into_iter().collect());
+    }
+    Ok(Import {
+        objects,
+        notes: Vec::from_iter(findings.notes.take()),
+        warnings: Vec::from_iter(findings.warnings.take()),
+    })
 }
 
-fn spec_of(step: &flow::Step, scope: &mut Scope, actions: &mut Actions) -> Result<TezDagSpec, Fault> {
-    let mut spec = match step.work {
-        Work::Action => actions.spec_of(step.element, scope)?,
-        Work::Kill => {
-            let message = scope.text(step.element.allow(&["name"], &["message"])?.required("message")?)?;
-            TezDagSpec { fail: Some(tez_api::Fail { message }), ..Default::default() }
+impl Importer<'_> {
+    fn application(&self, root: &xml::Element) -> Result<Vec<Value>, Fault> {
+        let mut properties = Properties::new(self.context.properties.clone(), self.findings);
+        let kind = root.name.strip_suffix("-app").unwrap_or_default();
+        let key = format!("oozie.{}.application.path", kind.replace("workflow", "wf").replace("coordinator", "coord"));
+        let home = properties.pieces(&key).transpose().map_err(|message| root.fault(message))?;
+        let home =
+            home.and_then(|pieces| properties::known(&pieces)).map(|path| folder_of(&absolute(&path, &properties)));
+        let place = Place { file: self.context.file.clone(), home };
+        let name = self.context.options.name.as_deref();
+        match kind {
+            "workflow" => {
+                if !properties.has(&key) {
+                    properties.set(&key, &self.context.folder);
+                }
+                let steps = self.workflow(root, &place, properties, &Start::outermost(name))?.steps;
+                Ok(steps.iter().map(|(name, spec)| object("TezDag", name, spec)).collect())
+            }
+            "coordinator" => Ok(vec![self.coordinator(root, &place, properties, name)?]),
+            "bundle" => self.bundle(root, &place, properties),
+            _ => Err(root.fault("this is not a <workflow-app>, a <coordinator-app> or a <bundle-app>")),
         }
-        Work::Pass => TezDagSpec { pass: Some(Default::default()), ..Default::default() },
-    };
-    spec.depends_on = step.gate.dependencies();
-    spec.needs = step.needs();
-    spec.cancel_on = step.cancel_on.clone();
-    spec.when = scope.condition(&step.gate.choices)?;
-    spec.parameters = std::mem::take(&mut scope.parameters);
-    Ok(spec)
+    }
+}
+
+/// Oozie takes a relative path of an application to be in its user's home.
+fn absolute(path: &str, properties: &Properties) -> String {
+    if path.starts_with('/') || path.contains(":/") {
+        return path.to_owned();
+    }
+    format!("/user/{}/{path}", properties.value("user.name").unwrap_or_default())
 }
 
 fn object(kind: &str, name: &str, spec: &impl serde::Serialize) -> Value {
     fn tidy(value: &mut Value) {
-        let Some(fields) = value.as_object_mut() else { return };
-        for item in fields.values_mut() {
-            tidy(item);
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(tidy),
+            Value::Object(fields) => fields.retain(|name, field| {
+                tidy(field);
+                name == "pass" || field.as_object().is_none_or(|inner| !inner.is_empty())
+            }),
+            _ => {}
         }
-        fields.retain(|name, field| name == "pass" || field.as_object().is_none_or(|inner| !inner.is_empty()));
     }
     let mut spec = compact(spec);
     tidy(&mut spec);
     json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec})
-}
-
-/// The nearest that Kubernetes takes as part of a name.
-fn label(text: &str) -> String {
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let label: String = Vec::from_iter(words).join("-").to_lowercase().chars().take(40).collect();
-    Some(label.trim_end_matches('-').to_owned())
-        .filter(|label| manifest::check_name(label, 40).is_ok())
-        .unwrap_or("x".into())
 }
 
 #[cfg(test)]

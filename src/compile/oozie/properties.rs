@@ -1,117 +1,179 @@
 //! A job's properties. One that is made of others keeps them apart, so that `--param` on a part reaches the whole.
 
-use std::{cell::Cell, collections::BTreeMap};
+use std::{collections::BTreeMap, rc::Rc};
 
-use super::xml::{self, Element, Fault};
+use super::{
+    findings::Findings,
+    xml::{self, Element, Fault},
+};
 
 /// Hadoop's own limit.
 const DEEPEST: usize = 20;
 const MOST_PIECES: usize = 1000;
 
-/// As much as a file of manifests may hold.
-const MOST_BYTES: usize = 16 << 20;
-/// A value takes at least this much room in a manifest, with its name.
-const BYTES_PER_VALUE: usize = 32;
+pub type Table = BTreeMap<String, String>;
 
-pub struct Properties {
-    values: BTreeMap<String, String>,
-    /// How much text the import has made. Each action repeats all global settings, and each property may be long.
-    spent: Cell<usize>,
+#[derive(Clone)]
+pub enum Piece {
+    Text(String),
+    /// A property of the outermost job that names no other, with its value.
+    Parameter(String, String),
+    /// What is known only when a step runs.
+    Late(Rc<Late>),
 }
 
-pub enum Piece<'a> {
-    Text(&'a str),
-    /// A property that names no other, with its value.
-    Plain(&'a str, &'a str),
+pub struct Late {
+    pub cel: String,
+    /// The parameters that it reads.
+    pub literals: Table,
+    pub tests_paths: bool,
 }
 
-pub fn read(bytes: &[u8]) -> Result<BTreeMap<String, String>, Fault> {
-    let (text, mut all) = (xml::decode(bytes)?, BTreeMap::new());
-    let mut lines = java_properties::PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8);
+/// Of two with one name, the one that is named first here counts.
+pub struct Properties<'a> {
+    /// What a coordinator, a bundle or a parent workflow has set for this job.
+    pub given: BTreeMap<String, Vec<Piece>>,
+    /// That one's own properties.
+    pub parent: Option<&'a Properties<'a>>,
+    /// If not, only Oozie's own properties come from the parent.
+    pub inherits_all: bool,
+    /// From job.properties, config-default.xml and <parameters>.
+    pub own: Table,
+    /// Whether a variable that nothing defines stays as it is, for a later round of evaluation.
+    pub is_lenient: bool,
+    pub findings: &'a Findings,
+}
+
+/// Reads a file for `oozie job -config`, which is properties or Hadoop's XML.
+pub fn read(file: &str, bytes: &[u8]) -> Result<Table, Fault> {
+    let text = xml::decode(&file.into(), bytes)?;
+    if text.trim_start().starts_with('<') {
+        return table(&xml::parse(file, bytes)?);
+    }
+    let (mut lines, mut all) =
+        (java_properties::PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8), Table::new());
     let outcome = lines.read_into(|name, value| _ = all.insert(name, value));
-    outcome.map(|()| all).map_err(|error| Fault { line: error.line_number().unwrap_or(1), message: error.to_string() })
+    outcome.map(|()| all).map_err(|error| Fault {
+        file: file.into(),
+        line: error.line_number().unwrap_or(1),
+        message: error.to_string(),
+    })
 }
 
-impl Properties {
-    pub fn new(given: &BTreeMap<String, String>, defaults: Option<&Element>, root: &Element) -> Result<Self, Fault> {
-        let mut all = given.clone();
-        for list in defaults.into_iter().chain(root.optional("parameters")?) {
-            for (name, value) in list.properties()? {
-                if !all.contains_key(&name.text) {
-                    let value = value.ok_or_else(|| {
-                        name.fault(format!("the parameter `{}` needs a value in --properties", name.text))
-                    })?;
-                    all.insert(name.text.clone(), value.text.clone());
-                }
-            }
-        }
-        Ok(Self { values: all, spent: Cell::new(0) })
+pub fn table(configuration: &Element) -> Result<Table, Fault> {
+    let pairs = configuration.properties()?.into_iter();
+    Ok(pairs.filter_map(|(name, value)| Some((name.text.clone(), value?.text.clone()))).collect())
+}
+
+impl<'a> Properties<'a> {
+    pub fn new(own: Table, findings: &'a Findings) -> Self {
+        Self { given: BTreeMap::new(), parent: None, inherits_all: true, own, is_lenient: false, findings }
     }
 
-    /// Counts one piece of text against the workflow's limit.
-    pub fn spend(&self, text: &str) -> Result<(), String> {
-        self.spent.set(self.spent.get() + text.len() + BYTES_PER_VALUE);
-        if self.is_spent() {
-            let limit = MOST_BYTES >> 20;
-            return Err(format!(
-                "the workflow comes to more than {limit} MiB, with the global settings in each action"
-            ));
+    /// Those of a job that this one starts.
+    pub fn child(&'a self, given: BTreeMap<String, Vec<Piece>>, inherits_all: bool) -> Self {
+        Self { given, parent: Some(self), inherits_all, ..Self::new(Table::new(), self.findings) }
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.set_pieces(name, vec![Piece::Text(value.to_owned())]);
+    }
+
+    pub fn set_pieces(&mut self, name: &str, value: Vec<Piece>) {
+        self.given.insert(name.to_owned(), value);
+    }
+
+    /// Adds config-default.xml, and then the defaults of the application's <parameters>.
+    pub fn add_defaults(&mut self, defaults: &Table, application: &Element) -> Result<(), Fault> {
+        for (name, value) in defaults {
+            self.own.entry(name.clone()).or_insert(value.clone());
+        }
+        let Some(parameters) = application.optional("parameters")? else { return Ok(()) };
+        let mut missing = Vec::new();
+        for (name, value) in parameters.properties()? {
+            match value {
+                Some(value) => _ = self.own.entry(name.text.clone()).or_insert(value.text.clone()),
+                None if !self.has(&name.text) => missing.push(name.text.clone()),
+                None => {}
+            }
+        }
+        if !missing.is_empty() {
+            self.findings.add(
+                parameters.fault(format!("these parameters need a value in --properties: {}", missing.join(", "))),
+            );
+            // So that no use of one is a fault again.
+            self.own.extend(missing.into_iter().map(|name| (name, "1".into())));
         }
         Ok(())
     }
 
-    pub fn is_spent(&self) -> bool {
-        self.spent.get() > MOST_BYTES
+    fn heir_of(&self, name: &str) -> Option<&Self> {
+        let is_passed_on = self.inherits_all || name.starts_with("oozie.") || name == "user.name";
+        self.parent.filter(|parent| is_passed_on && parent.has(name))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.given.contains_key(name) || self.own.contains_key(name) || self.heir_of(name).is_some()
     }
 
     /// `None` if there is no such property.
-    pub fn pieces(&self, name: &str) -> Option<Result<Vec<Piece<'_>>, String>> {
-        let (name, value) = self.values.get_key_value(name)?;
+    pub fn pieces(&self, name: &str) -> Option<Result<Vec<Piece>, String>> {
         let mut pieces = Vec::new();
-        Some(self.add(name, xml::trimmed(value), 0, &mut pieces).map(|()| pieces))
+        self.has(name).then(|| self.add(name, 0, &mut pieces).map(|()| pieces))
     }
 
-    pub fn value(&self, name: &str) -> Result<Option<String>, String> {
-        Ok(self.pieces(name).transpose()?.map(|pieces| joined(&pieces)))
+    /// `None` also if it is not known before the run.
+    pub fn value(&self, name: &str) -> Option<String> {
+        known(&self.pieces(name)?.ok()?)
     }
 
-    pub fn expand(&self, text: &str) -> Result<String, String> {
-        let mut pieces = Vec::new();
-        self.add("", text, 0, &mut pieces).map(|()| joined(&pieces))
-    }
-
-    fn add<'a>(
-        &'a self,
-        name: &'a str,
-        value: &'a str,
-        depth: usize,
-        pieces: &mut Vec<Piece<'a>>,
-    ) -> Result<(), String> {
-        self.spend(value)?;
+    fn add(&self, name: &str, depth: usize, pieces: &mut Vec<Piece>) -> Result<(), String> {
+        if let Some(given) = self.given.get(name) {
+            self.findings.spend(&known(given).unwrap_or_default())?;
+            pieces.extend(given.iter().cloned());
+            return Ok(());
+        }
+        if let Some(parent) = self.heir_of(name) {
+            return parent.add(name, depth, pieces);
+        }
+        let value = self.own.get(name).map_or("", |value| if depth == 0 { xml::trimmed(value) } else { value });
+        self.findings.spend(value)?;
         if depth > DEEPEST || pieces.len() > MOST_PIECES || value.len() > 64 << 10 {
             return Err(format!("the property `{name}` refers to itself, or is too long"));
         }
-        if !value.contains("${") {
-            pieces.push(Piece::Plain(name, value));
+        if !value.contains("${") && self.parent.is_none_or(|parent| parent.is_lenient) && is_parameter(name) {
+            pieces.push(Piece::Parameter(name.to_owned(), value.to_owned()));
             return Ok(());
         }
         let mut rest = value;
         while let Some((before, (inner, after))) =
             rest.split_once("${").and_then(|(before, it)| Some((before, it.split_once('}')?)))
         {
-            let (inner, value) = self
-                .values
-                .get_key_value(inner)
-                .ok_or(format!("`{value}` needs the property `{inner}`; give it in --properties"))?;
-            pieces.push(Piece::Text(before));
-            self.add(inner, value, depth + 1, pieces)?;
+            pieces.push(Piece::Text(before.to_owned()));
+            if self.has(inner) {
+                self.add(inner, depth + 1, pieces)?;
+            } else if self.is_lenient || !is_parameter(inner) {
+                pieces.push(Piece::Text(format!("${{{inner}}}")));
+            } else {
+                return Err(format!("`{value}` needs the property `{inner}`; give it in --properties"));
+            }
             rest = after;
         }
-        pieces.push(Piece::Text(rest));
+        pieces.push(Piece::Text(rest.to_owned()));
         Ok(())
     }
 }
 
-fn joined(pieces: &[Piece]) -> String {
-    pieces.iter().map(|(Piece::Text(text) | Piece::Plain(_, text))| *text).collect()
+/// Their text, unless some of it is known only later.
+pub fn known(pieces: &[Piece]) -> Option<String> {
+    let texts = pieces.iter().map(|piece| match piece {
+        Piece::Text(text) | Piece::Parameter(_, text) => Some(text.as_str()),
+        Piece::Late(_) => None,
+    });
+    texts.collect()
+}
+
+/// The import's own parameters begin with `wf-`.
+fn is_parameter(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with("wf-") && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }

@@ -1,256 +1,267 @@
 //! What expressions mean for one step. Properties become its parameters, and all else becomes CEL.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, rc::Rc};
 
 use tez_api::{Parameter, Setting};
 
 use super::{
     el::{self, El},
-    flow::{Choice, Flow, Step},
-    properties::{Piece, Properties},
+    findings::Findings,
+    functions,
+    properties::{Late, Piece, Properties, known},
     term::{Term, Type, binary, choose, quote, sum},
-    xml::{Element, Fault, trimmed},
+    xml::{Element, trimmed},
 };
-use crate::pipeline::escaped;
+use crate::pipeline::{self, escaped};
 
 /// Some rules copy an operand, which nesting would multiply.
-const LONGEST: usize = 16 << 10;
+const LONGEST: usize = 32 << 10;
+/// A step may have 100 parameters. Past this many, properties are filled in at once.
+const MOST_LITERALS: usize = 70;
+
+/// The functions that only a workflow or only a coordinator has.
+pub trait Functions {
+    /// `None` if this is not one of them.
+    fn term(&self, scope: &mut Scope, el: &El) -> Option<Result<Term, String>>;
+}
 
 pub struct Scope<'a> {
-    properties: &'a Properties,
-    pub flow: &'a Flow<'a>,
-    step: &'a Step<'a>,
-    workflow: &'a str,
+    pub properties: &'a Properties<'a>,
+    pub findings: &'a Findings,
+    pub functions: &'a dyn Functions,
     pub parameters: BTreeMap<String, Parameter>,
+    pub tests_paths: bool,
+    /// Whether the text decides which way the workflow goes.
+    pub is_condition: bool,
+    /// Whether properties are filled in at once, and so do not become parameters.
+    pub inlines: bool,
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(properties: &'a Properties, flow: &'a Flow<'a>, step: &'a Step<'a>, workflow: &'a str) -> Self {
-        Self { properties, flow, step, workflow, parameters: BTreeMap::new() }
+    pub fn new(properties: &'a Properties<'a>, functions: &'a dyn Functions) -> Self {
+        let (findings, parameters) = (properties.findings, BTreeMap::new());
+        Self { properties, findings, functions, parameters, tests_paths: false, is_condition: false, inlines: false }
     }
 
-    /// With `$(name)` for what is known only later.
-    pub fn text(&mut self, element: &Element) -> Result<String, Fault> {
-        self.fill(&element.allow(&[], &[])?.text, false).map_err(|message| element.fault(message))
+    /// With `$(name)` for what is known only later. After a fault, which is recorded, it gives a stand-in.
+    pub fn text(&mut self, element: &Element) -> String {
+        self.findings.allow(element, &[], &[]);
+        self.fill(element, &element.text, &|_| false)
+    }
+
+    /// The same with the properties' values in it, for text that must be taken apart now.
+    pub fn inline(&mut self, element: &Element) -> String {
+        self.fill(element, &element.text, &|_| true)
+    }
+
+    /// For a field that would refuse some values as parameters, which are the author's own text all the same.
+    pub fn text_for(&mut self, field: &str, element: &Element, text: &str) -> String {
+        self.fill(element, text, &|value| pipeline::danger(field, value).is_some())
     }
 
     /// Oozie trims an argument again once it has its values.
-    pub fn argument(&mut self, element: &Element) -> Result<String, Fault> {
-        let parts = el::parse(&element.allow(&[], &[])?.text).map_err(|message| element.fault(message))?;
-        let is_late = |part: Option<&El>| part.is_some_and(|part| self.pieces(part).is_none());
-        if !is_late(parts.first()) && !is_late(parts.last()) {
-            return self.text(element).map(|text| trimmed(&text).to_owned());
+    pub fn argument(&mut self, element: &Element) -> String {
+        self.findings.allow(element, &[], &[]);
+        let pieces = self.pieces(element, &element.text);
+        if [pieces.first(), pieces.last()].iter().any(|piece| matches!(piece, Some(Piece::Late(_)))) {
+            let whole = self.joined(&pieces).text();
+            return self.computed(format!("{whole}.trim()"));
         }
-        let whole = self.joined(&parts).map_err(|message| element.fault(message))?;
-        Ok(self.computed(format!("{}.trim()", whole.text())))
+        trimmed(&self.written(&pieces, &|value| value != trimmed(value))).to_owned()
     }
 
-    /// With the properties' values in it, for text that must be taken apart now.
-    pub fn fill(&mut self, text: &str, inline: bool) -> Result<String, String> {
-        self.properties.spend(text)?;
+    /// A property is filled in if `inlines` says so of its value.
+    pub fn fill(&mut self, element: &Element, text: &str, inlines: &dyn Fn(&str) -> bool) -> String {
+        let pieces = self.pieces(element, text);
+        self.written(&pieces, inlines)
+    }
+
+    /// For what no parameter can reach. `None` after a fault.
+    pub fn constant(&self, element: &Element, text: &str) -> Option<String> {
+        let parts = self.findings.take(el::parse(text).map_err(|message| element.fault(message)))?;
+        let values = Vec::from_iter(
+            parts.iter().map(|part| self.findings.take(self.value(part).map_err(|message| element.fault(message)))),
+        );
+        values.into_iter().collect()
+    }
+
+    pub fn value(&self, el: &El) -> Result<String, String> {
+        let late = || "this must be known before the run, so only properties can be used here".to_owned();
+        if let Some(pieces) = self.of_property(el) {
+            return known(&pieces?).ok_or_else(late);
+        }
+        let mut scope = Scope { inlines: true, ..Scope::new(self.properties, self.functions) };
+        pipeline::constant(&scope.term(el)?.text()).ok_or_else(late)
+    }
+
+    pub fn pieces(&self, element: &Element, text: &str) -> Vec<Piece> {
+        let parts = self.findings.spend(text).and_then(|()| el::parse(text));
+        let all = parts
+            .map_or_else(|message| vec![Err(message)], |parts| parts.iter().map(|part| self.pieces_of(part)).collect());
+        let stand_in = || vec![Piece::Text("1".into())];
+        all.into_iter()
+            .flat_map(|pieces| {
+                self.findings.take(pieces.map_err(|message| element.fault(message))).unwrap_or_else(stand_in)
+            })
+            .collect()
+    }
+
+    pub fn pieces_of(&self, part: &El) -> Result<Vec<Piece>, String> {
+        if let Some(pieces) = self.of_property(part) {
+            return pieces;
+        }
+        let mut own = Scope { inlines: self.inlines, ..Scope::new(self.properties, self.functions) };
+        let cel = own.term(part)?.text();
+        self.findings.spend(&cel)?;
+        let literals = own.parameters.into_iter().filter_map(|(name, it)| Some((name, it.value?.0))).collect();
+        Ok(vec![Piece::Late(Rc::new(Late { cel, literals, tests_paths: own.tests_paths }))])
+    }
+
+    pub fn written(&mut self, pieces: &[Piece], inlines: &dyn Fn(&str) -> bool) -> String {
         let (mut filled, mut plain) = (String::new(), String::new());
-        for part in el::parse(text)? {
-            let pieces = self.pieces(&part).transpose()?;
-            for piece in pieces.iter().flatten() {
-                match piece {
-                    Piece::Plain(name, value) if !inline && is_parameter(name) && !plain.ends_with('$') => {
-                        filled += &format!("{}$({})", escaped(&std::mem::take(&mut plain)), self.literal(name, value));
-                    }
-                    Piece::Text(text) | Piece::Plain(_, text) => plain += text,
+        for piece in pieces {
+            let reference = match piece {
+                // A dollar before `$(` would make that plain text.
+                Piece::Parameter(name, value)
+                    if !inlines(value) && !plain.ends_with('$') && self.add_literal(name, value) =>
+                {
+                    format!("$({name})")
                 }
-            }
-            if pieces.is_none() {
-                let mut cel = self.term(&part)?.text();
-                if plain.ends_with('$') {
-                    cel = format!("{} + {cel}", quote(&std::mem::take(&mut plain)));
+                Piece::Text(text) | Piece::Parameter(_, text) => {
+                    plain += text;
+                    continue;
                 }
-                filled += &(escaped(&std::mem::take(&mut plain)) + &self.computed(cel));
-            }
+                Piece::Late(_) => {
+                    let before = plain.ends_with('$').then(|| Piece::Text(std::mem::take(&mut plain)));
+                    let cel = self.joined(&Vec::from_iter(before.into_iter().chain([piece.clone()]))).cel;
+                    self.computed(cel)
+                }
+            };
+            filled += &(escaped(&std::mem::take(&mut plain)) + &reference);
         }
-        Ok(filled + &escaped(&plain))
+        filled + &escaped(&plain)
     }
 
-    /// For what no parameter can reach.
-    pub fn constant(&self, element: &Element, text: &str) -> Result<String, Fault> {
-        self.properties.spend(text).map_err(|message| element.fault(message))?;
-        let of = |part: &El| -> Result<String, String> {
-            let pieces = self.pieces(part).ok_or("only properties can be used here")??;
-            Ok(pieces.iter().map(|(Piece::Text(text) | Piece::Plain(_, text))| *text).collect())
-        };
-        el::parse(text).and_then(|parts| parts.iter().map(of).collect()).map_err(|message| element.fault(message))
-    }
-
-    /// That each of these decisions takes one of the chosen cases.
-    pub fn condition(&mut self, choices: &[Choice]) -> Result<Option<String>, Fault> {
-        let mut all = Vec::new();
-        for choice in choices {
-            let (mut earlier, mut ways) = (Vec::new(), Vec::new());
-            for (i, case) in choice.cases.iter().enumerate().take(choice.chosen.iter().max().map_or(0, |last| last + 1))
-            {
-                let test = (case.name == "case")
-                    .then(|| self.test(&case.text))
-                    .transpose()
-                    .map_err(|message| case.fault(message))?;
-                if choice.chosen.contains(&i) {
-                    ways.push(Vec::from_iter(earlier.iter().chain(&test).cloned()).join(" && "));
-                }
-                earlier.extend(test.map(|test| format!("!{test}")));
-            }
-            all.push(if ways.len() == 1 { ways.concat() } else { format!("({})", ways.join(" || ")) });
+    /// A case of a decision holds if its text comes to exactly `true`.
+    pub fn test(&mut self, case: &Element) -> String {
+        self.is_condition = true;
+        let terms = el::parse(&case.text).and_then(|parts| parts.iter().map(|part| self.term(part)).collect());
+        self.is_condition = false;
+        match self.findings.take(terms.map(sum).map_err(|message| case.fault(message))) {
+            Some(Term { cel, kind: Type::Truth, .. }) => cel,
+            Some(term) => format!("({}.trim() == 'true')", term.text()),
+            None => "true".into(),
         }
-        Ok(Some(all.join(" && ")).filter(|all| !all.is_empty()))
     }
 
-    /// A case holds if its text comes to exactly `true`.
-    fn test(&mut self, text: &str) -> Result<String, String> {
-        let term = self.joined(&el::parse(text)?)?;
-        Ok(if term.kind == Type::Truth { term.cel } else { format!("({}.trim() == 'true')", term.text()) })
-    }
-
-    /// `None` for what is known only when the step runs.
-    fn pieces<'b>(&self, part: &'b El) -> Option<Result<Vec<Piece<'b>>, String>>
-    where
-        'a: 'b,
-    {
-        let property = |name: &str| self.properties.pieces(name);
+    /// `None` for what is neither plain text nor a property.
+    fn of_property(&self, part: &El) -> Option<Result<Vec<Piece>, String>> {
         let needed = |name: &str| {
-            property(name).unwrap_or_else(|| Err(format!("there is no property `{name}`; give it in --properties")))
+            self.properties
+                .pieces(name)
+                .unwrap_or_else(|| Err(format!("there is no property `{name}`; give it in --properties")))
         };
         Some(match part {
-            El::Text(text) => Ok(vec![Piece::Text(text)]),
-            El::Name(name) if !["true", "false", "null"].contains(&name.as_str()) => needed(name),
+            El::Text(text) => Ok(vec![Piece::Text(text.clone())]),
+            El::Name(name) if self.properties.has(name) || functions::constant(name).is_none() => needed(name),
+            El::Index(..) => {
+                let name = part.dotted_name().filter(|name| self.properties.has(name))?;
+                self.findings
+                    .note("A name with dots, such as ${a.b}, is read as a property. Oozie needs wf:conf('a.b').");
+                needed(&name)
+            }
             El::Call(function, arguments) => match (function.as_str(), &arguments[..]) {
-                ("wf:conf", [El::Text(name)]) => property(name)?,
-                ("wf:user", []) => needed("user.name"),
+                ("wf:conf" | "coord:conf" | "bundle:conf", [name]) => match self.value(name) {
+                    Ok(name) => self.properties.pieces(&name)?,
+                    Err(message) => Err(message),
+                },
+                ("wf:user" | "coord:user", []) => needed("user.name"),
                 ("wf:appPath", []) => needed("oozie.wf.application.path"),
-                ("wf:name", []) => Ok(vec![Piece::Text(self.workflow)]),
+                ("wf:name" | "coord:name", []) => needed(function),
                 _ => return None,
             },
             _ => return None,
         })
     }
 
-    fn joined(&mut self, parts: &[El]) -> Result<Term, String> {
-        Ok(sum(parts.iter().map(|part| self.term(part)).collect::<Result<_, _>>()?))
-    }
-
-    fn term(&mut self, el: &El) -> Result<Term, String> {
-        if let Some(pieces) = self.pieces(el).transpose()? {
-            let terms = pieces.into_iter().filter_map(|piece| match piece {
-                Piece::Plain(name, value) if is_parameter(name) => {
-                    Some(format!("parameters[{}]", quote(self.literal(name, value))))
-                }
-                Piece::Text(text) | Piece::Plain(_, text) => (!text.is_empty()).then(|| quote(text)),
-            });
-            return Ok(sum(terms.map(|cel| Term::of(Type::Text, cel)).collect()));
+    pub fn term(&mut self, el: &El) -> Result<Term, String> {
+        if let Some(pieces) = self.of_property(el) {
+            return Ok(self.joined(&pieces?));
         }
+        let functions = self.functions;
         let term = match el {
+            _ if let Some(term) = functions.term(self, el) => term?,
             El::Number(number) => Term::of(if number.contains('.') { Type::Real } else { Type::Whole }, number.clone()),
-            El::Name(name) if name == "null" => Term::null(),
-            El::Name(name) | El::Text(name) => Term::of(Type::Truth, name.clone()),
+            El::Name(name) | El::Text(name) => functions::constant(name).unwrap_or(Term::null()),
             El::Not(inner) => Term::of(Type::Truth, format!("(!{})", self.term(inner)?.to(Type::Truth)?)),
             El::Empty(inner) => Term::of(Type::Truth, format!("({} == '')", self.term(inner)?.text())),
-            El::Binary(sign, left, right) => binary(sign, &self.term(left)?, &self.term(right)?)?,
+            El::Binary(sign, left, right) => binary(sign, &self.operand(sign, left)?, &self.operand(sign, right)?)?,
             El::Choice(parts) => {
                 choose(&self.term(&parts[0])?.to(Type::Truth)?, self.term(&parts[1])?, self.term(&parts[2])?)?
             }
-            El::Call(function, arguments) => self.call(function, arguments)?,
-            El::Index(map, key) => {
-                let action = match &**map {
-                    El::Call(function, of)
-                        if let ("wf:actionData", [El::Text(action)]) = (function.as_str(), &of[..]) =>
-                    {
-                        action
-                    }
-                    _ => {
-                        return Err(
-                            "only wf:actionData('name') has keys; a property with a dot is wf:conf('a.b')".into()
-                        );
-                    }
-                };
-                let (outputs, key) = (format!("{}.outputs", self.dag(action)?), self.term(key)?.text());
-                Term {
-                    cel: format!("{outputs}[?{key}].orValue('')"),
-                    kind: Type::Text,
-                    present: Some(format!("({key} in {outputs})")),
-                }
+            El::Call(function, arguments) => functions::call(self, function, arguments)?,
+            El::Index(..) => {
+                return Err(match el.dotted_name() {
+                    Some(name) => format!("there is no property `{name}`; give it in --properties"),
+                    None => "only wf:actionData and hadoop:counters have keys".into(),
+                });
             }
         };
         let length = term.cel.len() + term.present.as_ref().map_or(0, String::len);
         if length > LONGEST { Err("the expression is too long".into()) } else { Ok(term) }
     }
 
-    fn call(&mut self, function: &str, arguments: &[El]) -> Result<Term, String> {
-        let is_last_error = |el: &El| matches!(el, El::Call(function, _) if function == "wf:lastErrorNode");
-        let candidates = self.flow.may_have_failed(self.step);
-        Ok(match (function, arguments) {
-            ("wf:conf", [El::Text(_)]) => Term::null(),
-            ("wf:id", []) => Term::of(Type::Text, self.job_id()),
-            ("wf:lastErrorNode", []) => self.of_failure(&candidates, |action, _| quote(action))?,
-            ("wf:errorMessage", [of]) if is_last_error(of) => {
-                self.of_failure(&candidates, |_, dag| format!("{dag}.message"))?
-            }
-            ("wf:errorMessage", [El::Text(action)]) => self.of_failure(&[action], |_, dag| format!("{dag}.message"))?,
-            ("concat", [_, _]) => self.joined(arguments)?,
-            ("trim", [text]) => Term::of(Type::Text, format!("{}.trim()", self.term(text)?.text())),
-            ("firstNotNull", [first, second]) => {
-                let first = self.term(first)?;
-                choose(
-                    first.present.as_deref().unwrap_or("true"),
-                    Term { present: None, ..first.clone() },
-                    self.term(second)?,
-                )?
-            }
-            _ => return Err(format!("{function}() cannot be carried over, or not with these arguments")),
-        })
-    }
-
-    /// Something about the first of these actions that has failed.
-    fn of_failure(&self, actions: &[&str], value: impl Fn(&str, &str) -> String) -> Result<Term, String> {
-        let (mut cel, mut tests) = (String::new(), Vec::new());
-        for action in actions {
-            let (dag, test) =
-                self.dag(action).map(|dag| (dag.clone(), format!("{dag}.phase in ['Failed', 'Killed']")))?;
-            cel += &format!("{test} ? {} : ", value(action, &dag));
-            tests.push(test);
+    /// In arithmetic, a text with a point is a fraction.
+    fn operand(&mut self, sign: &str, el: &El) -> Result<Term, String> {
+        let term = self.term(el)?;
+        let has_point =
+            self.of_property(el).and_then(|pieces| known(&pieces.ok()?)).is_some_and(|text| text.contains('.'));
+        if has_point && ["+", "-", "*", "%"].contains(&sign) {
+            Ok(Term::of(Type::Real, term.to(Type::Real)?))
+        } else {
+            Ok(term)
         }
-        tests.extend(actions.is_empty().then(|| "false".to_owned()));
-        Ok(Term { cel: format!("({cel}'')"), kind: Type::Text, present: Some(format!("({})", tests.join(" || "))) })
     }
 
-    fn dag(&self, action: &str) -> Result<String, String> {
-        Ok(format!(
-            "dags[{}]",
-            quote(self.flow.step_of(action).ok_or(format!("there is no action `{action}` that can run"))?)
-        ))
+    fn joined(&mut self, pieces: &[Piece]) -> Term {
+        let mut terms = Vec::new();
+        for piece in pieces {
+            let cel = match piece {
+                Piece::Parameter(name, value) if self.add_literal(name, value) => {
+                    format!("parameters[{}]", quote(name))
+                }
+                Piece::Text(text) | Piece::Parameter(_, text) if text.is_empty() => continue,
+                Piece::Text(text) | Piece::Parameter(_, text) => quote(text),
+                Piece::Late(late) => {
+                    self.parameters.extend(late.literals.iter().map(|(name, value)| (name.clone(), literal(value))));
+                    self.tests_paths |= late.tests_paths;
+                    late.cel.clone()
+                }
+            };
+            terms.push(Term::of(Type::Text, cel));
+        }
+        sum(terms)
     }
 
-    /// The same in every step of one run.
-    fn job_id(&self) -> String {
-        format!("({} + (runId == '' ? '' : runId + '-') + string(revision))", quote(&format!("{}-", self.flow.prefix)))
+    /// Returns whether the step has that parameter now.
+    fn add_literal(&mut self, name: &str, value: &str) -> bool {
+        if !self.inlines && self.parameters.len() < MOST_LITERALS {
+            self.parameters.entry(name.to_owned()).or_insert(literal(value));
+        }
+        self.parameters.get(name) == Some(&literal(value))
     }
 
-    pub fn job_id_parameter(&mut self) -> String {
-        self.computed(self.job_id())
-    }
-
-    fn literal<'b>(&mut self, name: &'b str, value: &str) -> &'b str {
-        self.parameters
-            .insert(name.to_owned(), Parameter { value: Some(Setting(value.to_owned())), ..Default::default() });
-        name
-    }
-
-    fn computed(&mut self, cel: String) -> String {
+    /// Makes a parameter of this CEL, and returns the text that stands for it.
+    pub fn computed(&mut self, cel: String) -> String {
         let known =
             self.parameters.iter().find(|(_, it)| it.expression.as_ref() == Some(&cel)).map(|(name, _)| name.clone());
         let count = self.parameters.values().filter(|it| it.expression.is_some()).count();
-        let name =
-            known.unwrap_or(if cel == self.job_id() { "wf-id".into() } else { format!("wf-value-{}", count + 1) });
+        let name = known.unwrap_or(format!("wf-value-{}", count + 1));
         self.parameters.insert(name.clone(), Parameter { expression: Some(cel), ..Default::default() });
         format!("$({name})")
     }
 }
 
-fn is_parameter(name: &str) -> bool {
-    !name.is_empty() && !name.starts_with("wf-") && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+fn literal(value: &str) -> Parameter {
+    Parameter { value: Some(Setting(value.to_owned())), ..Default::default() }
 }

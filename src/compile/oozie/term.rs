@@ -11,7 +11,7 @@ pub enum Type {
 /// CEL that can stand as an operand.
 #[derive(Clone)]
 pub struct Term {
-    /// For null, the empty text.
+    /// For null, the empty text or zero.
     pub cel: String,
     pub kind: Type,
     /// Set if it may be null.
@@ -28,7 +28,14 @@ impl Term {
     }
 
     pub fn text(&self) -> String {
-        if self.kind == Type::Text { self.cel.clone() } else { format!("string({})", self.cel) }
+        let cel = &self.cel;
+        let text = match self.kind {
+            Type::Text => return cel.clone(),
+            // Java writes a fraction even where there is none.
+            Type::Real => format!("replaceAll(string({cel}), '^-?[0-9]+$', '$0.0')"),
+            _ => format!("string({cel})"),
+        };
+        self.present.as_ref().map_or(text.clone(), |present| format!("({present} ? {text} : '')"))
     }
 
     /// By JSP's rules, for which the empty text is zero and false.
@@ -58,6 +65,10 @@ pub fn binary(sign: &str, left: &Term, right: &Term) -> Result<Term, String> {
         return Ok(Term::of(Type::Truth, format!("({} {sign} {})", left.to(Type::Truth)?, right.to(Type::Truth)?)));
     }
     let kind = if left.kind > right.kind { left.kind } else { right.kind };
+    if ["+", "-", "*", "/", "%"].contains(&sign) {
+        let kind = if sign == "/" || kind == Type::Real { Type::Real } else { Type::Whole };
+        return Ok(Term::of(kind, format!("({} {sign} {})", left.to(kind)?, right.to(kind)?)));
+    }
     let compared = format!("{} {} {}", left.to(kind)?, if sign == "!=" { "==" } else { sign }, right.to(kind)?);
     // Null equals only null, and is neither more nor less than anything.
     let is_word = |term: &Term| term.cel.starts_with('\'') && term.cel.ends_with('\'') && term.cel.len() > 2;
@@ -77,7 +88,8 @@ pub fn binary(sign: &str, left: &Term, right: &Term) -> Result<Term, String> {
 
 pub fn choose(test: &str, yes: Term, no: Term) -> Result<Term, String> {
     if yes.kind != no.kind {
-        return Err("both sides of a choice must be texts, or both numbers".into());
+        let as_text = |term: Term| Term { cel: term.text(), kind: Type::Text, ..term };
+        return choose(test, as_text(yes), as_text(no));
     }
     let [first, second] = [&yes, &no].map(|term| term.present.as_deref().unwrap_or("true"));
     let present = yes.present.as_ref().or(no.present.as_ref()).map(|_| format!("({test} ? {first} : {second})"));

@@ -1,11 +1,14 @@
 //! XML as a tree with lines. A document type declaration is refused, so there are no entities to expand.
 
+use std::rc::Rc;
+
 use quick_xml::events::Event;
 
 const DEEPEST: usize = 32;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fault {
+    pub file: Rc<str>,
     pub line: usize,
     pub message: String,
 }
@@ -14,6 +17,7 @@ pub struct Fault {
 pub struct Element {
     pub name: String,
     pub namespace: String,
+    pub file: Rc<str>,
     pub line: usize,
     pub attributes: Vec<(String, String)>,
     pub children: Vec<Element>,
@@ -21,18 +25,19 @@ pub struct Element {
     pub text: String,
 }
 
-pub fn decode(bytes: &[u8]) -> Result<String, Fault> {
+pub fn decode(file: &Rc<str>, bytes: &[u8]) -> Result<String, Fault> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     let line = || 1 + text.chars().take_while(|c| *c != char::REPLACEMENT_CHARACTER).filter(|c| *c == '\n').count();
     if is_malformed {
-        Err(Fault { line: line(), message: "this is not UTF-8; save the file as that".into() })
+        Err(Fault { file: file.clone(), line: line(), message: "this is not UTF-8; save the file as that".into() })
     } else {
         Ok(text.into())
     }
 }
 
-pub fn parse(bytes: &[u8]) -> Result<Element, Fault> {
-    let text = decode(bytes)?;
+pub fn parse(file: &str, bytes: &[u8]) -> Result<Element, Fault> {
+    let file = Rc::from(file);
+    let text = decode(&file, bytes)?;
     let starts = Vec::from_iter(text.match_indices('\n').map(|(i, _)| i));
     let line_at = |position: usize| 1 + starts.partition_point(|start| *start < position);
     // The tree's parser calls itself for each level.
@@ -49,21 +54,29 @@ pub fn parse(bytes: &[u8]) -> Result<Element, Fault> {
                 continue;
             }
         };
-        return Err(Fault { line: line_at(reader.buffer_position() as usize), message });
+        return Err(Fault { file: file.clone(), line: line_at(reader.buffer_position() as usize), message });
     }
-    let document = roxmltree::Document::parse(&text)
-        .map_err(|error| Fault { line: error.pos().row as usize, message: error.to_string() })?;
-    Ok(element(document.root_element(), &line_at))
+    let document = roxmltree::Document::parse(&text).map_err(|error| Fault {
+        file: file.clone(),
+        line: error.pos().row as usize,
+        message: error.to_string(),
+    })?;
+    Ok(element(document.root_element(), &file, &line_at))
 }
 
-fn element(node: roxmltree::Node, line_at: &dyn Fn(usize) -> usize) -> Element {
+fn element(node: roxmltree::Node, file: &Rc<str>, line_at: &dyn Fn(usize) -> usize) -> Element {
     let own = node.attributes().filter(|it| it.namespace().is_none());
     Element {
         name: node.tag_name().name().to_owned(),
         namespace: node.tag_name().namespace().unwrap_or_default().to_owned(),
+        file: file.clone(),
         line: line_at(node.range().start),
         attributes: own.map(|it| (it.name().to_owned(), it.value().to_owned())).collect(),
-        children: node.children().filter(roxmltree::Node::is_element).map(|child| element(child, line_at)).collect(),
+        children: node
+            .children()
+            .filter(roxmltree::Node::is_element)
+            .map(|child| element(child, file, line_at))
+            .collect(),
         text: trimmed(&String::from_iter(node.children().filter(roxmltree::Node::is_text).filter_map(|it| it.text())))
             .to_owned(),
     }
@@ -76,21 +89,26 @@ pub fn trimmed(text: &str) -> &str {
 
 impl Element {
     pub fn fault(&self, message: impl Into<String>) -> Fault {
-        Fault { line: self.line, message: message.into() }
+        Fault { file: self.file.clone(), line: self.line, message: message.into() }
     }
 
-    /// Refuses anything else in it, which would otherwise be dropped silently.
+    /// A fault for each thing in it beside these, which would otherwise be dropped silently.
+    pub fn surprises(&self, attributes: &[&str], children: &[&str]) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        for (name, _) in self.attributes.iter().filter(|(name, _)| !attributes.contains(&name.as_str())) {
+            faults.push(self.fault(format!("the attribute `{name}` of <{}> cannot be carried over", self.name)));
+        }
+        for child in self.children.iter().filter(|child| !children.contains(&child.name.as_str())) {
+            faults.push(child.fault(format!("<{}> in <{}> cannot be carried over", child.name, self.name)));
+        }
+        if !children.is_empty() && !self.text.is_empty() {
+            faults.push(self.fault(format!("<{}> cannot hold text", self.name)));
+        }
+        faults
+    }
+
     pub fn allow(&self, attributes: &[&str], children: &[&str]) -> Result<&Self, Fault> {
-        if let Some((name, _)) = self.attributes.iter().find(|(name, _)| !attributes.contains(&name.as_str())) {
-            return Err(self.fault(format!("the attribute `{name}` of <{}> cannot be carried over", self.name)));
-        }
-        match self.children.iter().find(|child| !children.contains(&child.name.as_str())) {
-            Some(child) => Err(child.fault(format!("<{}> in <{}> cannot be carried over", child.name, self.name))),
-            None if !children.is_empty() && !self.text.is_empty() => {
-                Err(self.fault(format!("<{}> cannot hold text", self.name)))
-            }
-            None => Ok(self),
-        }
+        self.surprises(attributes, children).into_iter().next().map_or(Ok(self), Err)
     }
 
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Self> {
@@ -116,10 +134,18 @@ impl Element {
             .ok_or_else(|| self.fault(format!("<{}> needs the attribute `{name}`", self.name)))
     }
 
-    /// The name and the value of each <property> in it.
+    /// The name and the value of each <property> in it. Oozie passes over `final`.
     pub fn properties(&self) -> Result<Vec<(&Self, Option<&Self>)>, Fault> {
-        let all = self.allow(&[], &["property"])?.children.iter();
-        all.map(|it| Ok((it.allow(&[], &["name", "value", "description"])?.required("name")?, it.optional("value")?)))
-            .collect()
+        if let Some(other) = self.children.iter().find(|child| child.name != "property") {
+            return Err(other.fault(format!("<{}> in <{}> cannot be carried over", other.name, self.name)));
+        }
+        let all = self.children.iter();
+        all.map(|it| {
+            Ok((
+                it.allow(&[], &["name", "value", "description", "final", "source", "tag"])?.required("name")?,
+                it.optional("value")?,
+            ))
+        })
+        .collect()
     }
 }

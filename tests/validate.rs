@@ -101,7 +101,7 @@ fn what_is_ambiguous_or_too_much_gets_a_clear_refusal() {
         (wordcount().replace("name: wordcount", "namespace: etl"), "metadata.name: is required"),
         (wordcount().replace("  prepare", "\tprepare"), "found a tab"),
         (format!("{0}---\n{0}", wordcount()), "given twice"),
-        (String::new(), "no TezSession and no TezDag"),
+        (String::new(), "no TezSession, TezDag or TezSchedule"),
         ("just words".into(), "not a Kubernetes object"),
         ("[".repeat(100_000), "é.yaml:1:"),
         (format!("a0: &a0 x\n{bomb}"), "é.yaml:"),

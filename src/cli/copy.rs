@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use tez_api::{API_VERSION, TezDagSpec};
+use tez_api::{API_VERSION, TezDagSpec, names::RUN_LABEL};
 use tez_compile::{manifest, pipeline::Links};
-
-pub const RUN_LABEL: &str = "tez-operator.io/run";
 
 #[derive(clap::Args, Default)]
 pub struct Choices {

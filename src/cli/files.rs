@@ -10,12 +10,13 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
-use tez_api::{DagStatus, Faults, TezDagSpec, TezSessionSpec};
+use tez_api::{DagStatus, Faults, TezDagSpec, TezSessionSpec, Time};
 use tez_compile::{
     check,
     manifest::{self, FILE_LIMIT, Object, Problem, Spec},
     paths::Base,
     pipeline::{self, Index, Links, StepState},
+    schedule,
 };
 use tez_rules::queues::Queue;
 
@@ -25,6 +26,7 @@ use super::copy::Choices;
 pub struct Manifests {
     pub sessions: usize,
     pub queues: usize,
+    pub schedules: usize,
     pub dags: Vec<Work>,
     /// Every object, whatever its kind.
     pub values: Vec<Value>,
@@ -48,17 +50,30 @@ type Adapt<'a> = &'a dyn Fn(&TezSessionSpec) -> TezSessionSpec;
 
 impl Manifests {
     /// An error lists every fault, each with its file and line.
-    pub fn load(paths: &[PathBuf], choices: &Choices, adapt: Adapt) -> Result<Self> {
+    pub fn load(paths: &[PathBuf], adapt: Adapt) -> Result<Self> {
         let content =
             |path: &PathBuf| read(path, FILE_LIMIT).with_context(|| format!("cannot read {}", path.display()));
         let files = paths.iter().map(|path| Ok((path.to_string_lossy().into_owned(), content(path)?)));
-        let mut manifests = Self::of(&files.collect::<Result<Vec<_>>>()?, adapt)?;
+        Self::of(&files.collect::<Result<Vec<_>>>()?, adapt)
+    }
+
+    /// Checks the objects again once they have been edited.
+    pub fn edited(
+        mut self,
+        what: &str,
+        adapt: Adapt,
+        edit: impl FnOnce(&mut Vec<Value>) -> Result<()>,
+    ) -> Result<Self> {
+        edit(&mut self.values)?;
+        Self::of(&[(what.into(), json!({"kind": "List", "items": self.values}).to_string().into_bytes())], adapt)
+    }
+
+    pub fn with(self, choices: &Choices, adapt: Adapt) -> Result<Self> {
         if choices.is_empty() {
-            return Ok(manifests);
+            Ok(self)
+        } else {
+            self.edited("with --param and --run-id", adapt, |all| choices.apply_to(all))
         }
-        choices.apply_to(&mut manifests.values)?;
-        let list = json!({"kind": "List", "items": manifests.values}).to_string();
-        Self::of(&[("with --param and --run-id".into(), list.into_bytes())], adapt)
     }
 
     fn of(files: &[(String, Vec<u8>)], adapt: Adapt) -> Result<Self> {
@@ -71,7 +86,7 @@ impl Manifests {
             let lines: Vec<String> = problems.iter().map(Problem::to_string).collect();
             bail!("{} {}\n{}", lines.len(), if lines.len() == 1 { "fault" } else { "faults" }, lines.join("\n"));
         }
-        ensure!(!objects.is_empty(), "these files hold no TezSession and no TezDag");
+        ensure!(!objects.is_empty(), "these files hold no TezSession, TezDag or TezSchedule");
         Ok(Self { values: files.iter().flat_map(|(_, bytes)| manifest::values(bytes)).collect(), ..manifests })
     }
 
@@ -99,34 +114,23 @@ impl Manifests {
                     manifests.queues += 1;
                     faults.take("spec.guaranteed", Queue::check(spec));
                 }
+                Spec::Schedule(spec) => {
+                    manifests.schedules += 1;
+                    let base_of = |dag: &TezDagSpec| base_of(session_of(&sessions, object, dag).1.as_deref(), adapt);
+                    faults.0.extend(schedule::check(&object.name, spec, Time::now(), base_of).0);
+                }
                 Spec::Dag(spec) => {
-                    let selected = |selector: &tez_api::LabelSelector| {
-                        sessions
-                            .values()
-                            .find(|(it, _)| it.namespace == object.namespace && tez_api::selects(selector, &it.labels))
-                    };
-                    let named = spec.session_ref.as_ref().and_then(|to| sessions.get(&(&object.namespace, &to.name)));
-                    let found = named.or_else(|| selected(spec.session_selector.as_ref()?));
-                    let session = found.map(|(_, spec)| spec.clone()).or_else(|| spec.session.clone().map(Arc::from));
-                    let shared = session.clone().unwrap_or_default();
-                    // Many DAGs may share one large session, of which only this field matters here.
-                    let working_directory = shared.working_directory.clone();
-                    let directory =
-                        adapt(&TezSessionSpec { working_directory, ..Default::default() }).working_directory;
-                    let base = match Base::new(directory.as_deref()) {
-                        Ok(base) if directory.is_some() || session.is_some() => base,
-                        _ => Base::unknown(),
-                    };
+                    let (name, session) = session_of(&sessions, object, spec);
+                    let base = base_of(session.as_deref(), adapt);
                     if let Err(more) = pipeline::check(&object.name, spec, &base) {
                         faults.0.extend(more.0);
                     }
-                    let name = found.map(|(it, _)| &it.name).or(spec.session_ref.as_ref().map(|to| &to.name));
                     let work = Work {
                         name: object.name.clone(),
                         namespace: object.namespace.clone(),
                         spec: (**spec).clone(),
                         links: Arc::new(Links::of(spec)),
-                        session: shared,
+                        session: session.unwrap_or_default(),
                         session_key: name.map(|name| (object.namespace.clone(), name.clone())),
                     };
                     let step =
@@ -151,6 +155,34 @@ impl Manifests {
             }
         }
         manifests
+    }
+}
+
+type Sessions<'a> = BTreeMap<(&'a Option<String>, &'a String), (&'a Object, Arc<TezSessionSpec>)>;
+
+/// The name of a DAG's session unless it brings its own, and that session's spec if it is in the files.
+fn session_of<'a>(
+    sessions: &Sessions<'a>,
+    owner: &'a Object,
+    spec: &'a TezDagSpec,
+) -> (Option<&'a String>, Option<Arc<TezSessionSpec>>) {
+    let selected = |selector: &tez_api::LabelSelector| {
+        sessions.values().find(|(it, _)| it.namespace == owner.namespace && tez_api::selects(selector, &it.labels))
+    };
+    let named = spec.session_ref.as_ref().and_then(|to| sessions.get(&(&owner.namespace, &to.name)));
+    match named.or_else(|| selected(spec.session_selector.as_ref()?)) {
+        Some((object, session)) => (Some(&object.name), Some(session.clone())),
+        None => (spec.session_ref.as_ref().map(|to| &to.name), spec.session.clone().map(Arc::from)),
+    }
+}
+
+fn base_of(session: Option<&TezSessionSpec>, adapt: Adapt) -> Base {
+    // Many DAGs may share one large session, of which only this field matters here.
+    let working_directory = session.and_then(|session| session.working_directory.clone());
+    let directory = adapt(&TezSessionSpec { working_directory, ..Default::default() }).working_directory;
+    match Base::new(directory.as_deref()) {
+        Ok(base) if directory.is_some() || session.is_some() => base,
+        _ => Base::unknown(),
     }
 }
 

@@ -22,6 +22,7 @@ mod remote;
 mod rerun;
 mod run_local;
 mod run_remote;
+mod schedules;
 mod site_files;
 mod top;
 mod used_run;
@@ -120,6 +121,8 @@ pub enum Command {
         #[arg(long)]
         downstream: bool,
     },
+    /// Have a schedule run a range of past times, within its concurrency
+    Backfill(schedules::BackfillArguments),
     /// Stop a session after its current DAG
     Suspend(Target),
     /// Let a suspended session run again
@@ -135,23 +138,30 @@ impl Command {
         match self {
             Self::Run { files, local: true, choices, here, .. } => return run_local::run(&files, &choices, here).await,
             Self::Run { files, detach, choices, cluster, .. } => {
-                return run_remote::run(files::Manifests::load(&files, &choices, &Clone::clone)?, &cluster, detach)
-                    .await;
+                return run_remote::run(
+                    files::Manifests::load(&files, &Clone::clone)?.with(&choices, &Clone::clone)?,
+                    &cluster,
+                    detach,
+                )
+                .await;
             }
             Self::Graph { target, pipeline, output } => graph::draw(&target, pipeline, output).await?,
             Self::Top { cluster, all_namespaces, output } => top::show(&cluster, all_namespaces, output).await?,
             Self::Doctor(arguments) => return doctor::examine(&arguments).await,
             Self::Import(import) => import.print()?,
             Self::Validate { files } => {
-                let manifests = files::Manifests::load(&files, &Default::default(), &Clone::clone)?;
-                let queues =
-                    if manifests.queues > 0 { format!(", {} TezQueue", manifests.queues) } else { String::new() };
-                say(format_args!("valid: {} TezSession, {} TezDag{queues}", manifests.sessions, manifests.dags.len()));
+                let manifests = files::Manifests::load(&files, &Clone::clone)?;
+                let others = [(manifests.schedules, "TezSchedule"), (manifests.queues, "TezQueue")];
+                let others = String::from_iter(
+                    others.iter().filter(|(count, _)| *count > 0).map(|(count, kind)| format!(", {count} {kind}")),
+                );
+                say(format_args!("valid: {} TezSession, {} TezDag{others}", manifests.sessions, manifests.dags.len()));
             }
             Self::Status { target, output } => target.status(output).await?,
             Self::Logs { target, follow, vertex } => logs::show(&target, follow, vertex.as_deref()).await?,
             Self::Cancel(target) => target.cancel().await?,
             Self::Rerun { target, downstream } => rerun::rerun(&target, downstream).await?,
+            Self::Backfill(arguments) => schedules::backfill(&arguments).await?,
             Self::Suspend(target) => target.suspend(true).await?,
             Self::Resume(target) => target.suspend(false).await?,
             Self::ClientConfig(config) => config.write().await?,

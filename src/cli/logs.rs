@@ -98,6 +98,7 @@ fn period_of(masters_log: &str, id: &str) -> Option<(Timestamp, Option<Timestamp
 async fn show_dag(client: Client, mut dag: DynamicObject, follow: bool, vertex: Option<&str>) -> Result<()> {
     let (name, namespace) = (dag.name_any(), dag.namespace().unwrap_or_default());
     let mut reader = Reader { pods: Api::namespaced(client.clone(), &namespace), vertex, read: BTreeMap::new() };
+    let has_master = ["graph", "plan"].iter().any(|work| !dag.data["spec"][work].is_null());
     let status = loop {
         let status = status_of(&dag)?;
         let names = || status.vertices.iter().map(|vertex| vertex.name.as_str());
@@ -106,7 +107,7 @@ async fn show_dag(client: Client, mut dag: DynamicObject, follow: bool, vertex: 
         {
             anyhow::bail!("{name} has no vertex `{vertex}`{}", tez_api::nearest(vertex, names()));
         }
-        if !dag.data["spec"]["driver"].is_null() {
+        if !has_master {
             reader.show_new_lines(&pods::drivers_selector(), dag.uid(), Timestamp::UNIX_EPOCH, None).await?;
         } else if let (Some(start), Some(session)) = (status.start_time, &status.session) {
             let end = status.finish_time.map(|end| end.0);
@@ -123,7 +124,7 @@ async fn show_dag(client: Client, mut dag: DynamicObject, follow: bool, vertex: 
         "{name} has not started: {}",
         status.message.unwrap_or_default()
     );
-    let has_only_master = reader.read.len() == 1 && dag.data["spec"]["driver"].is_null();
+    let has_only_master = reader.read.len() == 1 && has_master;
     if status.is_finished() && (reader.read.is_empty() || has_only_master) {
         let kept = status
             .logs

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use tez_api::{DagPhase, DagStatus, TezSessionSpec, Time};
+use tez_api::{DagPhase, DagStatus, Look, TezSessionSpec, Time};
 use tez_compile::{paths::Base, pipeline};
 use tez_k8s::signals::{self, Interrupts};
 use tez_rules::{Dag, Home, status_without_a_turn};
@@ -15,9 +15,10 @@ use tez_rules::{Dag, Home, status_without_a_turn};
 use super::{
     INTERRUPTED,
     copy::Choices,
+    describe::printable,
     files::{Manifests, SessionKey, Work},
     progress::{Progress, report},
-    say,
+    say, schedules,
 };
 use crate::local::{self, Agenda, LocalSession, Options, Runtime};
 
@@ -30,6 +31,9 @@ pub struct Arguments {
     /// A folder with any of core-site.xml, hdfs-site.xml, mapred-site.xml and tez-site.xml
     #[arg(long, value_name = "DIR")]
     conf_dir: Option<PathBuf>,
+    /// Run each schedule's last nominal time up to this date or time [default: now]
+    #[arg(long)]
+    time: Option<String>,
     /// Wait for a Java debugger on this port of 127.0.0.1, and turn all time limits off
     #[arg(long, value_name = "PORT", num_args = 0..=1, require_equals = true, default_missing_value = "5005")]
     debug: Option<u16>,
@@ -42,7 +46,12 @@ pub async fn run(files: &[PathBuf], choices: &Choices, arguments: Arguments) -> 
     let directory = working_directory(files, &arguments)?;
     let base = Base::new(Some(&format!("file://{directory}"))).map_err(anyhow::Error::msg)?;
     let localize = |spec: &TezSessionSpec| local::localized(spec, &directory, arguments.debug.is_some());
-    let dags = Manifests::load(files, choices, &localize)?.dags;
+    let mut manifests = Manifests::load(files, &localize)?;
+    if manifests.schedules > 0 {
+        manifests =
+            manifests.edited("a schedule's run", &localize, |all| schedules::expand(all, arguments.time.as_deref()))?;
+    }
+    let Manifests { dags, values, .. } = manifests.with(choices, &localize)?;
     ensure!(!dags.is_empty(), "these files hold no TezDag");
     let site_folder = arguments.conf_dir.as_deref().map(folder).transpose()?;
 
@@ -56,6 +65,7 @@ pub async fn run(files: &[PathBuf], choices: &Choices, arguments: Arguments) -> 
     let options = Options {
         runtime,
         site_folder,
+        secrets: local::secrets(&values)?,
         debug_port: arguments.debug,
         log: log.as_ref().map(|log| log.as_file().try_clone()).transpose()?,
     };
@@ -92,8 +102,15 @@ impl Runner<'_> {
         steps.sort_by_key(|work| std::cmp::Reverse(work.spec.priority.unwrap_or(0)));
         let mut agenda = Agenda::new(&steps, self.options.debug_port.is_some());
         let mut code = 0;
-        while let Some((number, dag)) = agenda.next() {
+        while let Some((number, dag, pause)) = agenda.next() {
             let work = &steps[number];
+            tokio::select! {
+                () = tokio::time::sleep(pause) => {}
+                _ = interrupts.recv() => return Ok(INTERRUPTED),
+            }
+            let Some(dag) = self.answer_looks(work, dag, &localize(&work.session), interrupts).await? else {
+                return Ok(INTERRUPTED);
+            };
             let (status, is_interrupted) = match status_without_a_turn(&dag, Time::now()) {
                 Some(status) => (status, false),
                 None => self.run(work, dag, localize(&work.session), interrupts).await?,
@@ -115,6 +132,38 @@ impl Runner<'_> {
             code = 1;
         }
         Ok(code)
+    }
+
+    /// Stands in for a lookout until the DAG has no question left, or must wait. Returns `None` if it was interrupted.
+    async fn answer_looks(
+        &mut self,
+        work: &Work,
+        mut dag: Dag,
+        session: &TezSessionSpec,
+        interrupts: &mut Interrupts,
+    ) -> Result<Option<Dag>> {
+        while let Some(mut status) = status_without_a_turn(&dag, Time::now()) {
+            let Some(mut look) = status.look.take() else { break };
+            let mut lookout = LocalSession::new(self.options, Home::Dispatcher, session.clone());
+            let outcome = lookout.run(local::lookout(&work.spec, &status, &look)?, interrupts, |_| {}).await;
+            lookout.close().await;
+            let (answered, false) = outcome? else { return Ok(None) };
+            let answer = answered.outputs.and_then(|mut outputs| outputs.remove("answer"));
+            let answer = answer.with_context(|| {
+                format!("{}: cannot look at paths: {}", work.name, answered.message.unwrap_or_default())
+            })?;
+            let Look { obstacle, seen, .. } = serde_json::from_str(&answer)?;
+            if obstacle.is_some() && obstacle != look.obstacle {
+                say(format_args!("{}: waiting for {}", work.name, printable(obstacle.as_deref().unwrap_or_default())));
+            }
+            let must_wait = seen.is_none();
+            (look.obstacle, look.seen) = (obstacle, seen);
+            dag.status = DagStatus { look: Some(look), ..status };
+            if must_wait {
+                break;
+            }
+        }
+        Ok(Some(dag))
     }
 
     async fn run(

@@ -8,11 +8,11 @@ use kube::{
     api::{DynamicObject, Patch, PatchParams},
 };
 use serde_json::json;
+use tez_api::names::RUN_LABEL;
 use tez_api::{ConditionType, TezDag, TezDagSpec};
 use tez_k8s::requests::{timely, untyped};
 
 use super::{
-    copy::RUN_LABEL,
     files::Work,
     follow::Key,
     remote::{list, status_of},

@@ -37,9 +37,13 @@ impl Location {
 
     /// As one entry of `mapreduce.input.fileinputformat.inputdir`: a glob, in a list with commas.
     pub fn as_input(&self) -> String {
+        escape(&self.as_glob(), &['\\', ','])
+    }
+
+    /// Only the part that the user wrote here is a glob, and not the working directory.
+    pub fn as_glob(&self) -> String {
         let (literal, glob) = self.path.split_at(self.inherited);
-        let glob = Self { path: escape(literal, &GLOB_CHARACTERS) + glob, ..self.clone() };
-        escape(&glob.to_string(), &['\\', ','])
+        Self { path: escape(literal, &GLOB_CHARACTERS) + glob, ..self.clone() }.to_string()
     }
 
     /// The path on this machine, if it is one.
@@ -161,10 +165,15 @@ impl Base {
 
     /// Refuses what the text alone shows to be unsafe. The master checks again, with links and globs resolved.
     pub fn resolve_for_delete(&self, path: &str, inputs: &Inputs) -> Result<Location, String> {
+        if path.contains(['*', '?']) {
+            return Err(format!("will not delete `{path}`: globs are not expanded; name each path"));
+        }
+        self.resolve_glob_for_delete(path, inputs)
+    }
+
+    pub fn resolve_glob_for_delete(&self, path: &str, inputs: &Inputs) -> Result<Location, String> {
         let location = self.resolve(path)?;
-        let why = if path.contains(['*', '?']) {
-            "globs are not expanded; name each path".to_owned()
-        } else if location.path.is_empty() {
+        let why = if location.path.is_empty() {
             "it is the root of a file system".to_owned()
         } else if self.0.as_ref().is_some_and(|base| location.holds(base)) {
             "it is or holds the working directory".to_owned()

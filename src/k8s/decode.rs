@@ -6,11 +6,14 @@ use kube::{ResourceExt, api::DynamicObject};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tez_api::{
-    DagPhase, DagStatus, Meta, Reason, Time,
-    names::{CANCEL_ANNOTATION, FINALIZER, FINISHED_ANNOTATION, RERUN_ANNOTATION},
+    DagPhase, DagStatus, Meta, Reason, ScheduleStatus, Time,
+    names::{
+        BACKFILL_ANNOTATION, CANCEL_ANNOTATION, FINALIZER, FINISHED_ANNOTATION, LOOKS_ANNOTATION, PROGRESS_ANNOTATION,
+        RERUN_ANNOTATION,
+    },
 };
 use tez_compile::manifest;
-use tez_rules::{Dag, OperatorMetadata, Session, queues::Queue};
+use tez_rules::{Dag, OperatorMetadata, Schedule, Session, queues::Queue};
 
 /// Argo CD before version 3 marks its objects only by the last of these, which Helm charts set too.
 const GITOPS_MARKS: [&str; 5] = [
@@ -33,6 +36,22 @@ pub fn queue(object: &DynamicObject) -> Queue {
     Queue { meta: Meta::of(&object.metadata), spec: spec(object), status: status(object).0 }
 }
 
+pub fn schedule(object: &DynamicObject) -> Schedule {
+    let (status, unreadable): (ScheduleStatus, _) = status(object);
+    Schedule {
+        meta: Meta::of(&object.metadata),
+        spec: spec(object),
+        // With no status, the annotation says which times have run.
+        status: if unreadable.is_empty() { status } else { ScheduleStatus::default() },
+        saved: annotation(object, PROGRESS_ANNOTATION),
+        backfill: annotation(object, BACKFILL_ANNOTATION),
+    }
+}
+
+fn annotation<T: DeserializeOwned>(object: &DynamicObject, name: &str) -> Option<T> {
+    serde_json::from_str(object.annotations().get(name)?).ok()
+}
+
 fn spec<S: DeserializeOwned>(object: &DynamicObject) -> Result<Arc<S>, String> {
     manifest::decode(&object.data["spec"]).map(Arc::new).map_err(|faults| faults.to_string())
 }
@@ -45,10 +64,11 @@ pub fn dag(object: &DynamicObject) -> Dag {
         annotation_bytes: others.map(|(name, value)| name.len() + value.len()).sum(),
         cancel: time(CANCEL_ANNOTATION),
         rerun: time(RERUN_ANNOTATION),
+        looks: object.annotations().get(LOOKS_ANNOTATION).cloned(),
         status: dag_status(object),
         operator_metadata: OperatorMetadata {
             has_finalizer: object.finalizers().iter().any(|finalizer| finalizer == FINALIZER),
-            finished: object.annotations().get(FINISHED_ANNOTATION).and_then(|text| serde_json::from_str(text).ok()),
+            finished: annotation(object, FINISHED_ANNOTATION),
         },
         other_finalizers: object.finalizers().iter().filter(|finalizer| *finalizer != FINALIZER).cloned().collect(),
         restored_by_git: GITOPS_MARKS.iter().any(is_marked),

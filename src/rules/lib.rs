@@ -28,20 +28,26 @@ mod dispatch;
 mod namespace;
 mod objects;
 pub mod queues;
+pub mod schedule;
 mod session;
 mod workload;
 mod world;
 
 pub use action::{Action, Call};
 pub use change::{Change, Kind, Object};
-pub use dag::admission::status_without_a_turn;
+pub use dag::{admission::status_without_a_turn, looks::lookout_for};
 pub use decision::Decision;
-pub use namespace::{effect::Effect, index::NamespaceIndex};
+pub use namespace::{
+    effect::Effect,
+    index::NamespaceIndex,
+    lookouts::{LookoutAction, Lookouts},
+};
 pub use objects::{
     dag::{Dag, Finished, OperatorMetadata, Place},
     home::Home,
     link::{Link, Outage, OutageCause},
     pod::{Exit, Pod, PodState},
+    schedule::{Saved, Schedule},
     session::{Session, SessionSummary},
 };
 pub use session::state::SessionState;

@@ -165,7 +165,7 @@ impl Simulation {
             }
             Action::CreateDriver { dag, spec, ticket, .. } => {
                 let owner = seen.dag(&dag).unwrap();
-                let size = pods::driver_size(&spec, owner.spec.as_ref().unwrap().driver.as_ref().unwrap());
+                let size = pods::driver_size(&spec, &owner.spec.as_ref().unwrap().pod_needs().unwrap());
                 let pod = self.pod(&names::driver_name(&owner.own_session_name()), &owner.meta, size);
                 let role = PodRole::Driver(Launch { spec, attempt: 1, ..Default::default() }, DriverOf { dag, ticket });
                 self.create_pod(Pod { role, ..pod })?

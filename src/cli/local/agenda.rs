@@ -1,8 +1,9 @@
 //! Which step of a local run to look at next. The operator's own index says whom each result concerns.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     sync::Arc,
+    time::Duration,
 };
 
 use tez_api::{DagStatus, Time};
@@ -19,6 +20,8 @@ pub struct Agenda<'a> {
     indexes: BTreeMap<&'a Option<String>, NamespaceIndex>,
     /// The steps with news that nobody has looked at.
     dirty: BTreeSet<usize>,
+    /// The steps that wait for data. They have their turn when no other has anything to do.
+    waiting: VecDeque<usize>,
 }
 
 impl<'a> Agenda<'a> {
@@ -32,6 +35,7 @@ impl<'a> Agenda<'a> {
                 .map(|(work, number)| ((&work.namespace, work.name.clone()), number))
                 .collect(),
             indexes: BTreeMap::new(),
+            waiting: VecDeque::new(),
             dirty: (0..steps.len()).collect(),
         };
         for number in 0..steps.len() {
@@ -40,13 +44,23 @@ impl<'a> Agenda<'a> {
         agenda
     }
 
-    /// A step arrives only now, so that its `pendingTimeout` does not count the steps that ran before it.
-    pub fn next(&mut self) -> Option<(usize, Dag)> {
-        let number = self.dirty.pop_first()?;
-        Some((number, Dag { arrived: Time::now(), status: DagStatus::default(), ..self.dags[number].clone() }))
+    /// The next step, and how long to pause before it.
+    pub fn next(&mut self) -> Option<(usize, Dag, Duration)> {
+        if let Some(number) = self.dirty.pop_first() {
+            self.waiting.retain(|waiting| *waiting != number);
+            // A step arrives only now, so that its `pendingTimeout` does not count the steps that ran before it.
+            let dag = Dag { arrived: Time::now(), status: DagStatus::default(), ..self.dags[number].clone() };
+            return Some((number, dag, Duration::ZERO));
+        }
+        let number = self.waiting.pop_front()?;
+        let waited = Time::now().0.duration_since(self.dags[number].status.queue_time?.0).unsigned_abs();
+        Some((number, self.dags[number].clone(), (waited / 10).clamp(Duration::from_secs(1), Duration::from_secs(30))))
     }
 
     pub fn put_status(&mut self, number: usize, status: DagStatus) {
+        if status.look.is_some() {
+            self.waiting.push_back(number);
+        }
         self.dags[number].status = status;
         self.put(number);
     }

@@ -9,7 +9,12 @@ mod process;
 mod runtime;
 mod specs;
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail};
 use process::JavaProcess;
@@ -21,7 +26,7 @@ use tez_rules::{Action, Change, Dag, Exit, Home, Kind, Object, Pod, PodState, Se
 
 pub use agenda::Agenda;
 pub use runtime::Runtime;
-pub use specs::{cluster_only, localized};
+pub use specs::{cluster_only, localized, lookout, secrets};
 
 const SESSION: &str = "local";
 const RETRY: Duration = Duration::from_millis(200);
@@ -30,6 +35,8 @@ pub struct Options {
     pub runtime: Runtime,
     /// A folder of Hadoop and Tez site files.
     pub site_folder: Option<PathBuf>,
+    /// The values of the Secrets in the files, by name and key.
+    pub secrets: BTreeMap<(String, String), Vec<u8>>,
     /// The port on which the master waits for a debugger.
     pub debug_port: Option<u16>,
     /// Where the master's log goes, if not to standard error.
@@ -176,7 +183,10 @@ impl<'a> LocalSession<'a> {
                 let pod = self.pod()?;
                 pod.state = PodState::Running { address: process::ADDRESS };
                 let spec = pod.role.launch().context("not a driver")?.spec.clone();
-                self.process = Some(JavaProcess::start_driver(self.options, &spec, *config)?);
+                let dag = pod.role.driver_of().context("not a driver")?.dag.clone();
+                let named = self.dag(&dag)?.valid_spec().and_then(|spec| spec.pod_needs()?.secret);
+                let secret = named.and_then(|secret| self.options.secrets.get(&(secret.name, secret.key)));
+                self.process = Some(JavaProcess::start_driver(self.options, &spec, *config, secret)?);
             }
             Action::DeletePod { .. } => self.delete_pod().await?,
             other => bail!("a local run cannot do {other:?}"),

@@ -12,7 +12,10 @@ use std::{
 use anyhow::{Context, Result};
 use prost::Message;
 use tempfile::TempDir;
-use tez_api::{TezSessionSpec, names::Application};
+use tez_api::{
+    TezSessionSpec,
+    names::{Application, LOOKOUT_CLASS},
+};
 use tez_compile::settings;
 use tez_k8s::master::Connection;
 use tez_proto::{DriverConfig, MasterConfig, identity::Authority};
@@ -59,12 +62,23 @@ impl JavaProcess {
     }
 
     /// What the program prints goes to the terminal, and its log where a master's does.
-    pub fn start_driver(options: &Options, spec: &TezSessionSpec, config: DriverConfig) -> Result<Self> {
+    pub fn start_driver(
+        options: &Options,
+        spec: &TezSessionSpec,
+        config: DriverConfig,
+        secret: Option<&Vec<u8>>,
+    ) -> Result<Self> {
         let (folder, application) = (folder()?, application());
-        let mut config = settings::for_driver(config, spec, &application, None, false);
+        let mut config = settings::for_driver(config, spec, &application, None);
         place(config.session.get_or_insert_default(), options, &folder);
         config.termination_log_bytes = 1 << 20;
-        config.java_opts.extend(debugger(options));
+        if config.step.is_none() && config.main_class != LOOKOUT_CLASS {
+            config.java_opts.extend(debugger(options));
+        }
+        if let Some(secret) = secret {
+            config.secret_file = folder.path().join("secret").to_string_lossy().into();
+            fs::write(&config.secret_file, secret)?;
+        }
         fs::write(folder.path().join("driver.pb"), config.encode_to_vec())?;
         let mut command = java(options, settings::launcher_jvm_options(), &folder)?;
         command.arg(settings::DRIVER_CLASS).arg(folder.path()).arg(folder.path());

@@ -1,9 +1,13 @@
 //! How a spec differs in a local run.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use tez_api::{Reference, Setting, Span, TezDagSpec, TezSessionSpec, compact};
-use tez_rules::Dag;
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Secret;
+use serde_json::Value;
+use tez_api::{DagStatus, Look, Reference, Setting, Span, TezDagSpec, TezSessionSpec, compact};
+use tez_compile::pipeline::escaped;
+use tez_rules::{Dag, lookout_for};
 
 use super::{SESSION, new_meta};
 
@@ -38,11 +42,38 @@ pub fn localized_dag(name: &str, spec: &TezDagSpec, debugging: bool) -> Dag {
         ttl_after_finished: None,
         ..spec.clone()
     };
+    if let Some(script) = &mut local.script {
+        script.image = None;
+    }
     if debugging {
         local.deadline = None;
         local.pending_timeout = None;
     }
     Dag::new(new_meta(name), Ok(Arc::new(local)))
+}
+
+/// A driver that answers this look once.
+pub fn lookout(spec: &TezDagSpec, status: &DagStatus, look: &Look) -> Result<Dag> {
+    let mut lookout = lookout_for(spec, status);
+    let json = Vec::from_iter(serde_json::to_string(look)?.chars());
+    // One argument cannot be as long as a look can.
+    let pieces = json.chunks(16 << 10).map(|piece| Setting(escaped(&String::from_iter(piece))));
+    lookout.driver.get_or_insert_default().args = pieces.collect();
+    Ok(localized_dag("lookout", &lookout, false))
+}
+
+/// The values of the Secrets among these objects, by name and key.
+pub fn secrets(objects: &[Value]) -> Result<BTreeMap<(String, String), Vec<u8>>> {
+    let mut values = BTreeMap::new();
+    for object in objects.iter().filter(|it| it["apiVersion"] == "v1" && it["kind"] == "Secret") {
+        let Secret { metadata, data, string_data, .. } = serde_json::from_value(object.clone())?;
+        let binary = data.into_iter().flatten().map(|(key, value)| (key, value.0));
+        for (key, value) in binary.chain(string_data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes())))
+        {
+            values.insert((metadata.name.clone().unwrap_or_default(), key), value);
+        }
+    }
+    Ok(values)
 }
 
 /// The fields that are set, but take effect only on a cluster.
@@ -58,10 +89,15 @@ pub fn cluster_only(session: &TezSessionSpec, dag: &TezDagSpec) -> Vec<String> {
         ("locationHints", vertices().any(|vertex| !vertex.location_hints.is_empty())),
     ];
     let driver = dag.driver.clone().unwrap_or_default();
-    let of_driver =
-        [driver.tokens.map(|_| "driver.tokens".to_owned()), driver.resources.map(|_| "driver.resources".to_owned())];
+    let script = dag.script.clone().unwrap_or_default();
+    let of_driver = [
+        driver.tokens.map(|_| "driver.tokens"),
+        driver.resources.map(|_| "driver.resources"),
+        script.image.map(|_| "script.image"),
+        script.resources.map(|_| "script.resources"),
+    ];
     of_session
-        .chain(of_driver.into_iter().flatten())
+        .chain(of_driver.into_iter().flatten().map(str::to_owned))
         .chain(of_vertices.iter().filter(|(_, is_set)| *is_set).map(|(name, _)| format!("vertices[].{name}")))
         .collect()
 }

@@ -4,12 +4,13 @@ mod metadata;
 mod shape;
 mod yaml;
 
-use std::fmt;
+use std::{cell::OnceCell, fmt};
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use tez_api::{
-    API_VERSION, Faults, GROUP, KINDS, Labels, TezDagSpec, TezQueueSpec, TezSessionSpec, nearest, schema_of,
+    API_VERSION, Faults, GROUP, KINDS, Labels, TezDagSpec, TezQueueSpec, TezScheduleSpec, TezSessionSpec, nearest,
+    schema_of,
 };
 use yaml::Lines;
 
@@ -20,6 +21,7 @@ pub const FILE_LIMIT: u64 = 16 << 20;
 pub enum Spec {
     Session(Box<TezSessionSpec>),
     Dag(Box<TezDagSpec>),
+    Schedule(Box<TezScheduleSpec>),
     Queue(Box<TezQueueSpec>),
 }
 
@@ -62,13 +64,13 @@ impl Origin {
     }
 }
 
-/// The sessions, DAGs and queues in a file, as far as they can be read. Objects of other groups are passed over.
+/// Our objects in a file, as far as they can be read. Objects of other groups are passed over.
 pub fn read(file: &str, bytes: &[u8], problems: &mut Vec<Problem>) -> Vec<Object> {
     let documents = yaml::documents(bytes).unwrap_or_else(|(line, text)| {
         problems.push(Problem { file: file.to_owned(), line, text });
         Vec::new()
     });
-    let schemas = KINDS.map(|kind| (kind, schema_of(kind).unwrap_or_default()));
+    let schemas = KINDS.map(|kind| (kind, OnceCell::new()));
     let mut objects = Vec::new();
     for (value, lines) in documents {
         let origin = Origin { file: file.to_owned(), lines };
@@ -81,7 +83,11 @@ pub fn read(file: &str, bytes: &[u8], problems: &mut Vec<Problem>) -> Vec<Object
     objects
 }
 
-fn object(mut value: Value, schemas: &[(&str, Value)], faults: &mut Faults) -> Option<(String, Option<String>, Spec)> {
+fn object(
+    mut value: Value,
+    schemas: &[(&str, OnceCell<Value>)],
+    faults: &mut Faults,
+) -> Option<(String, Option<String>, Spec)> {
     let (Some(version), Some(kind)) = (value["apiVersion"].as_str(), value["kind"].as_str()) else {
         faults.add("", "this is not a Kubernetes object: it needs `apiVersion` and `kind`");
         return None;
@@ -99,11 +105,12 @@ fn object(mut value: Value, schemas: &[(&str, Value)], faults: &mut Faults) -> O
     for outside_the_schema in ["apiVersion", "kind", "metadata", "status"] {
         value.as_object_mut()?.remove(outside_the_schema);
     }
-    if !shape::check(&mut value, schema, "", faults) {
+    if !shape::check(&mut value, schema.get_or_init(|| schema_of(kind).unwrap_or_default()), "", faults) {
         return None;
     }
     let spec = match *kind {
         "TezSession" => decode(&value["spec"]).map(Spec::Session),
+        "TezSchedule" => decode(&value["spec"]).map(Spec::Schedule),
         "TezQueue" => decode(&value["spec"]).map(Spec::Queue),
         _ => decode(&value["spec"]).map(Spec::Dag),
     };

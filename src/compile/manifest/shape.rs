@@ -58,9 +58,15 @@ fn object(fields: &mut Map<String, Value>, schema: &Value, path: &str, faults: &
 fn scalar(value: &Value, schema: &Value) -> Result<(), String> {
     match (schema["type"].as_str(), value) {
         (None, _) if schema["title"] == "quantity" => Quantity::try_from(value.clone()).map(drop),
+        (None, Value::String(_) | Value::Array(_)) if schema["title"] == "string or list" => Ok(()),
         (None, _) => Setting::try_from(value.clone()).map(drop),
         (Some("string"), _) if schema["pattern"].is_string() => {
             Span::try_from(value.as_str().map_or_else(|| value.to_string(), str::to_owned)).map(drop)
+        }
+        (Some("string"), Value::String(text)) if schema["format"] == "date-time" => {
+            // Kubernetes takes no time without seconds.
+            let is_time = text.parse::<jiff::Timestamp>().is_ok() && text.as_bytes().get(16) == Some(&b':');
+            if is_time { Ok(()) } else { Err(format!("`{text}` is not a time such as 2026-01-01T00:00:00Z")) }
         }
         (Some("string"), Value::String(text)) => {
             let choices: Vec<&str> =

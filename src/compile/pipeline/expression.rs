@@ -1,19 +1,22 @@
 //! CEL without loops, so that the cost of an expression is bounded by its length.
 
 use std::{
-    collections::BTreeSet,
-    sync::{Arc, LazyLock},
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, LazyLock, mpsc},
 };
 
 use cel::{
-    Context, Env, IdedExpr, Value,
+    Context, Env, ExecutionError, IdedExpr, Value,
     common::ast::{EntryExpr, Expr, LiteralValue, operators},
+    extractors::Arguments,
 };
-use tez_api::nearest;
+use tez_api::{PathFacts, nearest};
 
-const LONGEST: usize = 8192;
+use super::functions::{self, PATH_TESTS};
+
+const LONGEST: usize = 32 << 10;
 const DEEPEST: u16 = 64;
-const VARIABLES: [&str; 4] = ["dags", "parameters", "revision", "runId"];
+const VARIABLES: [&str; 7] = ["dags", "parameters", "revision", "runId", "now", "nominalTime", "runTime"];
 /// The parser's frames are large, above all in a debug build.
 const STACK: usize = 32 << 20;
 
@@ -47,6 +50,16 @@ pub struct Expression {
     tree: IdedExpr,
     /// The names that it looks up in `dags`.
     pub steps: BTreeSet<String>,
+    pub tests_paths: bool,
+}
+
+/// What is known of the paths that expressions test.
+pub type KnownPaths = BTreeMap<String, PathFacts>;
+
+pub enum Unresolved {
+    /// It has a value only once somebody has looked at these.
+    Paths(BTreeSet<String>),
+    Error(String),
 }
 
 impl Expression {
@@ -60,20 +73,40 @@ impl Expression {
                 format!("is not CEL, {}", first.unwrap_or_default())
             })
         })?;
-        let mut steps = BTreeSet::new();
-        gather(&tree, &mut steps)?;
-        Ok(Self { tree, steps })
+        let (mut steps, mut tests_paths) = (BTreeSet::new(), false);
+        gather(&tree, &mut steps, &mut tests_paths)?;
+        Ok(Self { tree, steps, tests_paths })
     }
 
     /// `variables` is an object with a field for each.
-    pub fn evaluate(&self, variables: &serde_json::Value) -> Result<Value, String> {
-        on_own_stack(|| {
+    pub fn evaluate(&self, variables: &serde_json::Value, known: &KnownPaths) -> Result<Value, Unresolved> {
+        let (ask, asked) = mpsc::channel();
+        let value = on_own_stack(|| {
             let mut context = Context::with_env(STANDARD.clone());
-            for name in VARIABLES.iter() {
-                context.add_variable_from_value(*name, value_of(&variables[name]));
+            for name in VARIABLES.into_iter().filter(|name| !variables[name].is_null()) {
+                context.add_variable_from_value(name, value_of(&variables[name]));
+            }
+            for name in functions::NAMES {
+                let function = move |Arguments(arguments): Arguments| {
+                    functions::call(name, &arguments).map_err(|error| ExecutionError::function_error(name, error))
+                };
+                context.add_function(name, function).map_err(|error| error.to_string())?;
+            }
+            for name in PATH_TESTS {
+                let (known, ask) = (known.clone(), ask.clone());
+                let test = move |path: Arc<String>| {
+                    let value = known.get(&*path).map(|facts| functions::test_path(name, facts));
+                    if value.is_none() {
+                        _ = ask.send(path.to_string());
+                    }
+                    value.ok_or_else(|| ExecutionError::function_error(name, "nobody has looked yet"))
+                };
+                context.add_function(name, test).map_err(|error| error.to_string())?;
             }
             context.resolve(&self.tree).map_err(|error| error.to_string())
-        })
+        });
+        let unknown = BTreeSet::from_iter(asked.try_iter());
+        value.map_err(|error| if unknown.is_empty() { Unresolved::Error(error) } else { Unresolved::Paths(unknown) })
     }
 }
 
@@ -97,7 +130,9 @@ fn value_of(json: &serde_json::Value) -> Value {
     }
 }
 
-fn gather(tree: &IdedExpr, steps: &mut BTreeSet<String>) -> Result<(), String> {
+fn gather(tree: &IdedExpr, steps: &mut BTreeSet<String>, tests_paths: &mut bool) -> Result<(), String> {
+    let known = || FUNCTIONS.into_iter().chain(functions::NAMES).chain(PATH_TESTS);
+    *tests_paths |= matches!(&tree.expr, Expr::Call(call) if PATH_TESTS.contains(&call.func_name.as_str()));
     let is_dags = |tree: &IdedExpr| matches!(&tree.expr, Expr::Ident(name) if name == "dags");
     let inner: Vec<&IdedExpr> = match &tree.expr {
         Expr::Select(select) if is_dags(&select.operand) => {
@@ -117,9 +152,9 @@ fn gather(tree: &IdedExpr, steps: &mut BTreeSet<String>) -> Result<(), String> {
             return Err(format!("there is no variable `{name}`{}", nearest(name, VARIABLES)));
         }
         Expr::Call(call)
-            if call.func_name.starts_with(char::is_alphabetic) && !FUNCTIONS.contains(&call.func_name.as_str()) =>
+            if call.func_name.starts_with(char::is_alphabetic) && known().all(|name| name != call.func_name) =>
         {
-            return Err(format!("there is no function `{}`{}", call.func_name, nearest(&call.func_name, FUNCTIONS)));
+            return Err(format!("there is no function `{}`{}", call.func_name, nearest(&call.func_name, known())));
         }
         Expr::Comprehension(_) | Expr::Struct(_) => {
             return Err("messages and the macros all, exists, filter and map are not available".into());
@@ -133,5 +168,5 @@ fn gather(tree: &IdedExpr, steps: &mut BTreeSet<String>) -> Result<(), String> {
         })),
         _ => Vec::new(),
     };
-    inner.into_iter().try_for_each(|tree| gather(tree, steps))
+    inner.into_iter().try_for_each(|tree| gather(tree, steps, tests_paths))
 }

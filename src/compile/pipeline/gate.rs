@@ -1,19 +1,23 @@
 //! Whether a step runs, given how the steps before it have ended.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cel::Value;
 use serde_json::json;
 use tez_api::{DagPhase, Dependency, Ended, Needs, Reason, TezDagSpec, Time, Why};
 
-use super::{Dependencies, Details, Expression, Links, Outcome, Values};
+use super::{Dependencies, Details, Expression, KnownPaths, Links, Outcome, Values, expression::Unresolved};
+use crate::paths::Base;
 
 /// They are kept in status.
 const MOST_VALUE_BYTES: usize = 64 << 10;
+const MOST_TESTED_PATHS: usize = 100;
 
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
     Wait(Why),
+    /// Its expressions must first know about these paths.
+    Look(Vec<String>),
     Skip(Why),
     Refuse(Why),
     Go(Values),
@@ -26,8 +30,14 @@ struct Gate<'a> {
 }
 
 /// The spec has passed `check`.
-pub fn verdict(spec: &TezDagSpec, revision: i64, dependencies: &Dependencies) -> Verdict {
-    Gate { spec, dependencies, revision }.values().map_or_else(|stop| stop, Verdict::Go)
+pub fn verdict(
+    spec: &TezDagSpec,
+    revision: i64,
+    dependencies: &Dependencies,
+    paths: &KnownPaths,
+    now: Time,
+) -> Verdict {
+    Gate { spec, dependencies, revision }.values(paths, now).map_or_else(|stop| stop, Verdict::Go)
 }
 
 /// The results on which a verdict rests, as `status.dependencies` has them.
@@ -47,7 +57,7 @@ pub fn cancellation(spec: &TezDagSpec, revision: i64, dependencies: &Dependencie
 }
 
 impl Gate<'_> {
-    fn values(&self) -> Result<Values, Verdict> {
+    fn values(&self, paths: &KnownPaths, now: Time) -> Result<Values, Verdict> {
         self.pass_dependencies()?;
         let links = &self.dependencies.links;
         if let Some(step) = links.awaited.iter().find(|step| self.outcome(step).is_none()) {
@@ -58,11 +68,13 @@ impl Gate<'_> {
             let message = format!("reading the result of DAG {}", self.spec.object_for(step));
             return Err(Verdict::Wait(Why::new(Reason::WaitingForDependency, message)));
         }
-        let variables = self.variables(links);
+        let variables = self.variables(links, now);
         let evaluate = |field: &str, text: &str| {
-            Expression::parse(text)
-                .and_then(|it| it.evaluate(&variables))
-                .map_err(|error| bad_expression(field, &error))
+            let expression = Expression::parse(text).map_err(|error| bad_expression(field, &error))?;
+            expression.evaluate(&variables, paths).map_err(|unresolved| match unresolved {
+                Unresolved::Paths(more) => look_at(more, paths.len(), field),
+                Unresolved::Error(error) => bad_expression(field, &error),
+            })
         };
         if let Some(text) = &self.spec.when {
             match evaluate("when", text)? {
@@ -165,13 +177,17 @@ impl Gate<'_> {
         })
     }
 
-    fn variables(&self, links: &Links) -> serde_json::Value {
+    fn variables(&self, links: &Links, now: Time) -> serde_json::Value {
         let of_step = |step: &String| match self.outcome(step) {
             Some(outcome) => {
                 let Details { reason, message, outputs, counters } = &*outcome.details.clone().unwrap_or_default();
-                json!({"phase": outcome.phase, "reason": reason, "message": message, "outputs": outputs, "counters": counters})
+                // With a fixed number of digits, times compare as text.
+                let finished = format!("{:.3}", outcome.finish_time.0);
+                json!({"phase": outcome.phase, "finishTime": finished, "reason": reason, "message": message, "outputs": outputs, "counters": counters})
             }
-            None => json!({"phase": "Pending", "reason": "", "message": "", "outputs": {}, "counters": {}}),
+            None => {
+                json!({"phase": "Pending", "finishTime": "", "reason": "", "message": "", "outputs": {}, "counters": {}})
+            }
         };
         let literals = self.spec.parameters.iter().filter_map(|(name, it)| Some((name, it.value.clone()?.0)));
         json!({
@@ -179,7 +195,20 @@ impl Gate<'_> {
             "parameters": serde_json::Value::from_iter(literals),
             "revision": self.revision,
             "runId": self.spec.run.as_ref().map_or("", |run| &run.id),
+            "now": now,
+            "nominalTime": self.spec.run.as_ref().and_then(|run| run.time),
+            "runTime": self.spec.run.as_ref().and_then(|run| run.started),
         })
+    }
+}
+
+fn look_at(paths: BTreeSet<String>, known: usize, field: &str) -> Verdict {
+    if let Some(error) = paths.iter().find_map(|path| Base::unknown().resolve(path).err()) {
+        bad_expression(field, &error)
+    } else if known + paths.len() > MOST_TESTED_PATHS {
+        bad_expression(field, &format!("a step can test {MOST_TESTED_PATHS} paths"))
+    } else {
+        Verdict::Look(paths.into_iter().collect())
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod cycles;
 mod expression;
+mod functions;
 mod gate;
 mod index;
 mod parameters;
@@ -13,11 +14,13 @@ use tez_api::{Faults, Needs, TezDagSpec};
 
 use crate::{manifest::check_name, paths::Base, plan};
 
+pub use expression::KnownPaths;
 pub use gate::{Verdict, cancellation, results_in_use, verdict};
 pub use index::{Dependencies, Details, Index, Outcome, StepState};
+pub(crate) use parameters::danger;
 pub use parameters::{Values, escaped, substituted};
 
-const MOST_PARAMETERS: usize = 100;
+pub(crate) const MOST_PARAMETERS: usize = 100;
 
 /// The steps that a DAG names, as it writes them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -69,6 +72,14 @@ fn expressions(spec: &TezDagSpec) -> impl Iterator<Item = (String, &str)> {
     spec.when.iter().map(|text| ("spec.when".to_owned(), text.as_str())).chain(of_parameters)
 }
 
+/// The text that an expression gives, if it needs to know nothing of a run.
+pub(crate) fn constant(cel: &str) -> Option<String> {
+    match Expression::parse(cel).ok()?.evaluate(&serde_json::Value::Null, &KnownPaths::new()) {
+        Ok(cel::Value::String(text)) => Some(text.to_string()),
+        _ => None,
+    }
+}
+
 /// Every fault that shows before other steps have run.
 pub fn check(name: &str, spec: &TezDagSpec, base: &Base) -> Result<(), Faults> {
     let mut faults = Faults::default();
@@ -76,8 +87,13 @@ pub fn check(name: &str, spec: &TezDagSpec, base: &Base) -> Result<(), Faults> {
         faults.add("spec.parameters", format!("has {} entries; the limit is {MOST_PARAMETERS}", spec.parameters.len()));
         return Err(faults);
     }
+    let mut looks_at_paths = spec.wait_for.is_some();
     for (field, text) in expressions(spec) {
-        faults.take(field, Expression::parse(text));
+        looks_at_paths |= faults.take(field, Expression::parse(text)).is_some_and(|it| it.tests_paths);
+    }
+    let has_session = spec.session_ref.is_some() || spec.session_selector.is_some() || spec.session.is_some();
+    if looks_at_paths && !has_session && (spec.pass.is_some() || spec.fail.is_some()) {
+        faults.add("spec", "to look at paths it needs one of `sessionRef`, `sessionSelector` and `session`");
     }
     for (i, dependency) in spec.depends_on.iter().enumerate() {
         faults.take(format!("spec.dependsOn[{i}].name"), check_name(&dependency.name, 253));

@@ -9,7 +9,17 @@ use crate::manifest;
 
 pub type Values = BTreeMap<String, String>;
 
-const FIELDS: [&str; 7] = ["graph", "plan", "driver", "fail", "files", "config", "prepare"];
+const FIELDS: [&str; 12] =
+    ["graph", "plan", "driver", "script", "sql", "fs", "notify", "fail", "files", "config", "prepare", "waitFor"];
+/// A value must never be read as code, so it is not put into these. Each has the way by which it can get there.
+const CODE: [(&str, &str); 3] = [
+    ("spec.script.source", "pass it in `args` or `env`"),
+    ("spec.script.command", "pass it in `args` or `env`"),
+    ("spec.sql.source", "pass it in `variables`"),
+];
+/// The right to each of these was checked as it is written.
+const CHECKED: [&str; 4] =
+    ["spec.driver.tokens.", "spec.sql.passwordFrom.", "spec.notify.webhook.urlFrom.", "spec.script.image"];
 /// Of all values put in, together. A short spec could otherwise name a long value over and over.
 const MOST_BYTES: usize = 768 << 10;
 
@@ -26,10 +36,15 @@ pub fn stand_ins(spec: &TezDagSpec, faults: &mut Faults) -> Values {
         if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) {
             faults.add(&field, "a parameter's name is letters, digits, dashes, dots and underscores");
         }
-        if [it.value.is_some(), it.from_output.is_some(), it.expression.is_some()].iter().filter(|set| **set).count()
+        if it.time.is_some() && it.value.is_none() {
+            faults.add(format!("{field}.time"), "only a schedule's steps have a nominal time");
+        } else if [it.value.is_some(), it.time.is_some(), it.from_output.is_some(), it.expression.is_some()]
+            .iter()
+            .filter(|set| **set)
+            .count()
             != 1
         {
-            faults.add(&field, "set exactly one of `value`, `fromOutput` and `expression`");
+            faults.add(&field, "set exactly one of `value`, `fromOutput`, `expression` and `time`");
         }
         values.insert(name.clone(), it.value.as_ref().map_or_else(|| name.clone(), |value| value.0.clone()));
     }
@@ -70,17 +85,21 @@ impl Filler<'_> {
                     self.walk(item, &format!("{field}[{i}]"));
                 }
             }
-            // The right to that Secret was checked by the name as it is written.
-            Value::String(_) if field.starts_with("spec.driver.tokens.") => {}
+            Value::String(_) if CHECKED.iter().any(|checked| field.starts_with(checked)) => {}
+            Value::String(text) if let Some((_, way)) = CODE.iter().find(|(code, _)| field.starts_with(code)) => {
+                if let Some(name) = self.values.keys().find(|name| text.contains(&format!("$({name})"))) {
+                    self.faults.add(field, format!("the parameter `{name}` is not put in here; {way}"));
+                }
+            }
             Value::String(text) if self.bytes <= MOST_BYTES => {
-                let filled = self.fill(text, field.starts_with("spec.prepare[") && field.ends_with(".delete"));
+                let filled = self.fill(text, field);
                 *text = self.faults.take(field, filled).unwrap_or_default();
             }
             _ => {}
         }
     }
 
-    fn fill(&mut self, text: &str, deletes: bool) -> Result<String, String> {
+    fn fill(&mut self, text: &str, field: &str) -> Result<String, String> {
         let (mut filled, mut rest) = (String::new(), text);
         while let Some((before, after)) = rest.split_once("$(") {
             if let Some(before) = before.strip_suffix('$') {
@@ -98,10 +117,9 @@ impl Filler<'_> {
                 )
             })?;
             filled.push_str(before);
-            if deletes && widens(value) {
-                return Err(format!(
-                    "will not delete `{text}` with {name} = {value:?}, which could make it take in more"
-                ));
+            if let Some(danger) = danger(field, value) {
+                let verb = if field.ends_with(".delete") { "delete" } else { "use" };
+                return Err(format!("will not {verb} `{text}` with {name} = {value:?}, which could {danger}"));
             }
             self.bytes += value.len();
             if self.bytes > MOST_BYTES {
@@ -111,6 +129,23 @@ impl Filler<'_> {
             rest = after;
         }
         Ok(filled + rest)
+    }
+}
+
+/// What this value could do in this field that its author cannot have meant.
+pub fn danger(field: &str, value: &str) -> Option<&'static str> {
+    let has = |parts: &[&str]| parts.iter().any(|part| value.contains(part));
+    let may_be_glob =
+        field.starts_with("spec.fs[") && [".delete", ".from", ".path"].iter().any(|it| field.ends_with(it));
+    let deletes = field.starts_with("spec.prepare[") && field.ends_with(".delete");
+    if ((deletes || may_be_glob) && widens(value)) || (may_be_glob && has(&["*", "?", "[", "{"])) {
+        Some("make it take in more")
+    } else if field.starts_with("spec.sql.variables.") || field.starts_with("spec.sql.settings.") {
+        has(&["'", "\"", "`", "\\", ";", "--", "/*", "*/", "${", "\n", "\r"]).then_some("end a literal or a statement")
+    } else if field == "spec.sql.url" {
+        has(&[";", "?", "#"]).then_some("add settings to the connection")
+    } else {
+        None
     }
 }
 

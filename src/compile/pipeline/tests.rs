@@ -32,9 +32,10 @@ fn judge(fields: Value) -> String {
         put(&mut index, &phase.to_lowercase(), json!({}), status);
     }
     let spec = spec(fields);
-    match verdict(&spec, spec.revision(), &index.dependencies("it")) {
+    match verdict(&spec, spec.revision(), &index.dependencies("it"), &Default::default(), Default::default()) {
         Verdict::Go(values) => format!("Go {values:?}"),
         Verdict::Wait(why) | Verdict::Skip(why) | Verdict::Refuse(why) => format!("{}: {}", why.reason, why.message),
+        Verdict::Look(_) => "Look".into(),
     }
 }
 
@@ -95,12 +96,15 @@ fn an_expression_past_the_limits_is_refused() {
     assert!(fault("[1].map(x, x + x) == []").contains("macros") && fault("size(dags) > 0").contains("in quotes"));
     assert!(fault("dag.a").contains("did you mean `dags`") && fault("1 +").starts_with("is not CEL"));
     for deep in
-        ["(".repeat(4000) + "1" + &")".repeat(4000), "1+".repeat(4000) + "1", "!".repeat(9000), "[".repeat(8000)]
+        ["(".repeat(4000) + "1" + &")".repeat(4000), "1+".repeat(4000) + "1", "!".repeat(40_000), "[".repeat(8000)]
     {
         assert_ne!(fault(&deep), "");
     }
     let long = "false ? 1 : ".repeat(60) + "2";
-    assert_eq!(Expression::parse(&long).unwrap().evaluate(&json!({})), Ok(cel::Value::Int(2)));
+    assert_eq!(
+        Expression::parse(&long).unwrap().evaluate(&json!({}), &Default::default()).ok(),
+        Some(cel::Value::Int(2))
+    );
 }
 
 #[test]
@@ -134,7 +138,9 @@ fn counters_are_kept_only_while_a_step_reads_them() {
     let (mut index, done) =
         (Index::default(), json!({"phase": "Succeeded", "revision": 1, "counters": {"g": {"n": 7}}}));
     let reader = json!({"when": "dags.a.counters.g.n == 7"});
-    let judge = |index: &Index| verdict(&spec(reader.clone()), 1, &index.dependencies("b"));
+    let judge = |index: &Index| {
+        verdict(&spec(reader.clone()), 1, &index.dependencies("b"), &Default::default(), Default::default())
+    };
     put(&mut index, "a", json!({}), done.clone());
     assert_eq!(put(&mut index, "b", reader.clone(), json!({})), ["a"]);
     assert!(index.wants("a") && matches!(judge(&index), Verdict::Wait(_)));

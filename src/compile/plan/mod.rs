@@ -8,6 +8,7 @@ mod edges;
 mod endpoints;
 mod managers;
 mod payload;
+mod steps;
 mod topology;
 mod vertices;
 
@@ -32,13 +33,13 @@ const PATHS_LIMIT: usize = 16 << 20;
 
 /// Every fault in a spec of any kind, whose parameters have their values.
 pub fn check(name: &str, spec: &TezDagSpec, base: &Base) -> Result<(), Faults> {
-    match (spec.needs_master(), &spec.driver) {
+    match (spec.needs_master(), spec.pod_needs()) {
         (true, _) => compile(name, spec, base).map(drop),
         (false, Some(_)) => driver(name, 1, spec, base).map(drop),
         (false, None) => {
             let mut compiler = Compiler::new(spec, base)?;
             let given = [("files", !spec.files.is_empty()), ("prepare", !spec.prepare.is_empty())];
-            compiler.forbid("spec", &given, "needs a `graph`, a `plan` or a `driver`");
+            compiler.forbid("spec", &given, "means nothing for `fail` and `pass`");
             compiler.faults.or(())
         }
     }
@@ -60,6 +61,8 @@ fn path_count(spec: &TezDagSpec) -> usize {
     if let Some(driver) = &spec.driver {
         count += driver.files.len() + driver.lib.len();
     }
+    count += spec.script.as_ref().map_or(0, |script| script.files.len() + script.lib.len()) + 2 * spec.fs.len();
+    count += spec.wait_for.iter().flat_map(|wait| &wait.paths).flat_map(|entry| entry.lines()).count();
     for vertex in spec.graph.iter().flat_map(|graph| &graph.vertices) {
         let sources: usize = vertex.sources.iter().map(|source| source.paths.len()).sum();
         count += sources + vertex.files.len() + vertex.sinks.len();
@@ -94,17 +97,29 @@ impl<'a> Compiler<'a> {
             spec.graph.is_some(),
             spec.plan.is_some(),
             spec.driver.is_some(),
+            spec.script.is_some(),
+            spec.sql.is_some(),
+            !spec.fs.is_empty(),
+            spec.notify.is_some(),
             spec.fail.is_some(),
             spec.pass.is_some(),
         ]) != 1
         {
-            faults.add("spec", "set exactly one of `graph`, `plan`, `driver`, `fail` and `pass`");
+            faults.add(
+                "spec",
+                "set exactly one of `graph`, `plan`, `driver`, `script`, `sql`, `fs`, `notify`, `fail` and `pass`",
+            );
         }
         let added = path_count(spec) * base.directory().map_or(0, |directory| directory.to_string().len());
         if added > PATHS_LIMIT {
             let limit = PATHS_LIMIT >> 20;
             faults.add("spec", format!("its paths, each with the working directory before it, are over {limit} MiB"));
             return Err(faults);
+        }
+        for (i, entry) in spec.wait_for.iter().flat_map(|wait| &wait.paths).enumerate() {
+            for path in entry.lines().filter(|path| !path.is_empty()) {
+                faults.take(format!("spec.waitFor.paths[{i}]"), base.resolve(path));
+            }
         }
         Ok(Self { base, faults, inputs: Inputs::default() })
     }

@@ -1,10 +1,10 @@
 //! A driver's pod. It is placed like its session's master, and owned by its DAG.
 
 use k8s_openapi::api::core::v1::Pod;
-use serde_json::json;
+use serde_json::{Value, json};
 use tez_api::{
-    Driver, Meta,
-    names::{AUDIENCE, CREDENTIALS_FOLDER, SCRATCH_FOLDER},
+    Meta, PodNeeds,
+    names::{AUDIENCE, CONTAINER, CREDENTIALS_FOLDER, SCRATCH_FOLDER},
 };
 
 use super::{Blueprint, CLASS_PATH, DriverOf, PodRole, mounted, overlay, resources, settings_volumes};
@@ -24,9 +24,9 @@ pub fn termination_log_bytes(pod: &Pod) -> u32 {
 }
 
 impl Blueprint<'_> {
-    pub fn driver(&self, dag: &Meta, name: &str, driver: &Driver, of: &DriverOf) -> serde_json::Result<Pod> {
+    pub fn driver(&self, dag: &Meta, name: &str, needs: &PodNeeds, of: &DriverOf) -> serde_json::Result<Pod> {
         let spec = &self.launch.spec;
-        let mut size = driver.resources.clone().unwrap_or_default();
+        let mut size = needs.resources.clone();
         size.cpu = size.cpu.or(spec.master.resources.cpu.clone());
         let memory_mb = size.memory.as_ref().map_or(spec.master.memory_mb(), |memory| memory.mebibytes());
         let script = format!(
@@ -43,7 +43,7 @@ impl Blueprint<'_> {
             mounted("tez-gateway", "/var/run/secrets/tez-operator", token),
         ];
         volumes.extend(settings_volumes(spec));
-        volumes.extend(driver.tokens.as_ref().map(|it| {
+        volumes.extend(needs.secret.as_ref().map(|it| {
             mounted(
                 "tez-tokens",
                 TOKENS_FOLDER,
@@ -51,9 +51,49 @@ impl Blueprint<'_> {
             )
         }));
         let role = PodRole::Driver(self.launch.clone(), of.clone());
-        let mut pod = self.pod(&role, name, &command, resources(&size, memory_mb.saturating_add(OVERHEAD_MB)), volumes);
+        let programs_mb = if needs.image.is_some() { 64 } else { memory_mb };
+        let mut pod =
+            self.pod(&role, name, &command, resources(&size, programs_mb.saturating_add(OVERHEAD_MB)), volumes);
         pod["metadata"]["ownerReferences"] = dag.owner_references("TezDag");
         super::kerberos::add_keeper(&mut pod, spec, "driver.pb");
-        overlay(pod, &spec.master.pod_template)
+        let pod = overlay(pod, &spec.master.pod_template)?;
+        match &needs.image {
+            Some(image) => with_script_container(pod, image, resources(&size, memory_mb)),
+            None => Ok(pod),
+        }
     }
+}
+
+/// A script in another image runs in a sidecar, so the pod ends with the launcher. The two talk through named pipes in
+/// the scratch folder, as ScriptProgram.java describes. The sidecar sees the same volumes, but none of our credentials.
+fn with_script_container(pod: Pod, image: &str, resources: Value) -> serde_json::Result<Pod> {
+    const RELAY: &str = "cd /scratch; trap 'kill -TERM -1; sleep 5; exit' TERM; \
+        until [ -p exit ] && mkdir started 2>/dev/null; do sleep 1; done; exec 3>exit; \
+        sh start.sh >out 2>err 3>&- & wait $$!; code=$$?; kill -KILL -1; echo $$code >&3; exec 3>&-; \
+        trap exit TERM; while :; do sleep 1; done";
+    let mut pod = serde_json::to_value(pod)?;
+    let spec = &mut pod["spec"];
+    let launcher = spec["containers"].as_array_mut().and_then(|all| all.iter_mut().find(|it| it["name"] == CONTAINER));
+    let Some(launcher) = launcher else { return serde_json::from_value(pod) };
+    let mut script = launcher.clone();
+    launcher["resources"]["requests"]["cpu"] = "10m".into();
+    if let Some(mounts) = script["volumeMounts"].as_array_mut() {
+        mounts.retain(|mount| {
+            !["tez-credentials", "tez-gateway", "tez-keeper"].iter().any(|ours| mount["name"] == *ours)
+        });
+    }
+    script["name"] = "script".into();
+    script["image"] = image.into();
+    script["imagePullPolicy"] = Value::Null;
+    script["restartPolicy"] = "Always".into();
+    script["command"] = json!(["sh", "-c", RELAY]);
+    script["resources"] = resources;
+    // Both must have the same user, and most images would have root.
+    if spec["securityContext"]["runAsUser"].is_null() && script["securityContext"]["runAsUser"].is_null() {
+        script["securityContext"]["runAsUser"] = 1000.into();
+    }
+    let mut sidecars = spec["initContainers"].as_array().cloned().unwrap_or_default();
+    sidecars.push(script);
+    spec["initContainers"] = sidecars.into();
+    serde_json::from_value(pod)
 }

@@ -6,7 +6,7 @@ use k8s_openapi::{
     api::core::v1::{Pod, ResourceRequirements},
     apimachinery::pkg::api::resource,
 };
-use tez_api::{Amount, Driver, Meta, Quantity, TezSessionSpec, names::Application};
+use tez_api::{Amount, Meta, PodNeeds, Quantity, TezSessionSpec, names::Application};
 
 use super::{Blueprint, DriverOf, Launch};
 
@@ -25,8 +25,8 @@ pub fn sizes(spec: &Arc<TezSessionSpec>) -> (Amount, Amount) {
     (sample(spec, |it| it.master()), sample(spec, |it| it.worker(1, Ipv4Addr::LOCALHOST.into())))
 }
 
-pub fn driver_size(spec: &Arc<TezSessionSpec>, driver: &Driver) -> Amount {
-    sample(spec, |it| it.driver(&Meta::default(), "", driver, &DriverOf::default()))
+pub fn driver_size(spec: &Arc<TezSessionSpec>, needs: &PodNeeds) -> Amount {
+    sample(spec, |it| it.driver(&Meta::default(), "", needs, &DriverOf::default()))
 }
 
 fn sample(spec: &Arc<TezSessionSpec>, build: impl Fn(&Blueprint) -> serde_json::Result<Pod>) -> Amount {

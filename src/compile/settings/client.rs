@@ -6,7 +6,7 @@ use tez_api::{
 };
 use tez_proto::{DriverConfig, HiveService, MasterConfig};
 
-use super::{LOCAL_MODE, TOKENS_FOLDER, table};
+use super::{LOCAL_MODE, table};
 
 pub struct Gateway<'a> {
     pub operator_namespace: &'a str,
@@ -53,7 +53,6 @@ pub fn for_driver(
     spec: &TezSessionSpec,
     application: &Application,
     gateway: Option<&Gateway>,
-    has_tokens: bool,
 ) -> DriverConfig {
     let mut session = match gateway {
         Some(gateway) => MasterConfig {
@@ -63,7 +62,7 @@ pub fn for_driver(
         },
         None => MasterConfig {
             defaults: table(&[("tez.ignore.lib.uris", "true")]),
-            owned: table(&LOCAL_MODE),
+            owned: table(&[&LOCAL_MODE[..], &[("mapreduce.framework.name", "local")]].concat()),
             ..super::for_local(spec, application, 1)
         },
     };
@@ -72,9 +71,10 @@ pub fn for_driver(
         keeper.services =
             config.credentials.iter().filter_map(|name| kerberos.services.get(name)).map(hive_service).collect();
     }
+    let has_tokens = gateway.is_some() && config.step.is_none();
     DriverConfig {
         session: Some(session),
-        token_file: if has_tokens { format!("{TOKENS_FOLDER}/tokens") } else { String::new() },
+        token_file: if has_tokens { config.secret_file.clone() } else { String::new() },
         client_class_path: gateway.map(|_| super::CLIENT_JARS.to_owned()).unwrap_or_default(),
         ..config
     }

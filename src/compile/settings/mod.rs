@@ -20,6 +20,8 @@ pub const MASTER_CLASS: &str = "io.tezoperator.master.Main";
 pub const DRIVER_CLASS: &str = "io.tezoperator.driver.DriverMain";
 pub const CLIENT_JARS: &str = "/opt/tez-operator/client/*";
 pub const TOKENS_FOLDER: &str = "/etc/tez-operator/tokens";
+/// Holds the value of the one Secret that a step names.
+pub const SECRET_FILE: &str = "/etc/tez-operator/tokens/tokens";
 pub const SITE_FOLDER: &str = "/etc/tez-operator/site";
 pub const SECRETS_FOLDER: &str = "/etc/tez-operator/secrets";
 pub const KEYTAB_FOLDER: &str = "/etc/tez-operator/keytab";

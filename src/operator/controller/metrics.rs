@@ -9,7 +9,7 @@ use prometheus_client::{
     },
     registry::{Registry, Unit},
 };
-use tez_api::{Amount, DagStatus, SessionStatus, Time};
+use tez_api::{Amount, DagStatus, Reason, ScheduleStatus, SessionStatus, Time};
 use tez_rules::queues::{Queue, Use};
 
 type ByPhase<M> = Family<[(&'static str, String); 1], M>;
@@ -20,6 +20,7 @@ pub struct Metrics {
     registry: Registry,
     sessions: ByPhase<Gauge>,
     dags: ByPhase<Gauge>,
+    schedules: ByPhase<Gauge>,
     workers: Gauge,
     queue_cpu: ByQueue,
     queue_memory: ByQueue,
@@ -57,6 +58,7 @@ impl Metrics {
             registry: Registry::with_prefix("tez"),
             sessions: Family::default(),
             dags: Family::default(),
+            schedules: Family::default(),
             workers: Gauge::default(),
             queue_cpu: Family::default(),
             queue_memory: Family::default(),
@@ -69,6 +71,7 @@ impl Metrics {
         let registry = &mut it.registry;
         registry.register("sessions", "TezSessions by phase", it.sessions.clone());
         registry.register("dags", "TezDags by phase", it.dags.clone());
+        registry.register("schedules", "TezSchedules by reason", it.schedules.clone());
         registry.register("workers", "Workers attached to a master", it.workers.clone());
         registry.register("queue_millicores", "A queue's use, backlog, guarantee and limit", it.queue_cpu.clone());
         registry.register_with_unit("queue_memory", "The same for its memory", Unit::Bytes, it.queue_memory.clone());
@@ -105,6 +108,13 @@ impl Metrics {
     pub fn share_of_dag(&self, status: &DagStatus) -> Share {
         let gauge = status.phase.map(|phase| self.dags.get_or_create(&[("phase", format!("{phase:?}"))]).clone());
         Share::new(gauge.into_iter().map(|gauge| (gauge, 1)).collect())
+    }
+
+    pub fn share_of_schedule(&self, status: &ScheduleStatus) -> Share {
+        let reason = status.reason.iter().filter(|reason| !matches!(reason, Reason::Other(_)));
+        Share::new(
+            reason.map(|reason| (self.schedules.get_or_create(&[("reason", reason.to_string())]).clone(), 1)).collect(),
+        )
     }
 
     pub fn share_of_session(&self, status: &SessionStatus) -> Share {

@@ -20,6 +20,7 @@ mod pod_actions;
 mod queue_status;
 mod quota;
 mod router;
+mod schedules;
 mod watches;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};

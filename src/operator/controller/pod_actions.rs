@@ -60,11 +60,11 @@ impl Actor {
         spec: Arc<TezSessionSpec>,
     ) -> Result<()> {
         let dag = self.dag(&of.dag)?;
-        let driver = dag.spec.as_ref().ok().and_then(|spec| spec.driver.as_ref()).context("not a driver")?;
+        let needs = dag.valid_spec().and_then(|spec| spec.pod_needs()).context("not a driver")?;
         let (launch, application) = (self.launch(spec, 1), self.application(&Application::new_id()));
         let (session, name) =
             (Meta { name: session, ..Default::default() }, names::driver_name(&dag.own_session_name()));
-        self.create_pod(&blueprint(&session, &launch, &application).driver(&dag.meta, &name, driver, &of)?)
+        self.create_pod(&blueprint(&session, &launch, &application).driver(&dag.meta, &name, &needs, &of)?)
             .await
             .map(drop)
     }
@@ -80,16 +80,14 @@ impl Actor {
         anyhow::ensure!(pod.metadata.uid.as_ref() == Some(&seen.meta.uid), "the pod has been replaced");
         let (client, authority) = (&self.context.client, self.context.authority.certificate());
         let gateway = Gateway { operator_namespace: client.default_namespace(), namespace: &self.namespace, authority };
-        let has_tokens = self
-            .dag(&of.dag)?
-            .spec
-            .as_ref()
-            .is_ok_and(|spec| spec.driver.as_ref().is_some_and(|it| it.tokens.is_some()));
         let application = Application { session: of.dag.clone(), ..self.application(&seen.application_id) };
-        let mut config = settings::for_driver(config, &launch.spec, &application, Some(&gateway), has_tokens);
+        let mut config = settings::for_driver(config, &launch.spec, &application, Some(&gateway));
         config.termination_log_bytes = pods::termination_log_bytes(&pod);
         let secret = pods::secret(&pod, Files::from([("driver.pb".into(), config.encode_to_vec())]))?;
-        self.ensure(&pods::disruption_budget(&pod)?).await?;
+        // A lookout loses nothing when it is evicted, and must not hold up a drain for hours.
+        if config.main_class != names::LOOKOUT_CLASS {
+            self.ensure(&pods::disruption_budget(&pod)?).await?;
+        }
         self.create_network_policy(&pod, &launch.spec).await?;
         faults::crash_if(true, "before-submit");
         let outcome = self.ensure(&secret).await.map_err(Into::into);

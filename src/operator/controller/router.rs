@@ -9,10 +9,14 @@ use std::{
     time::Duration,
 };
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use tez_api::{Labels, Meta, Time};
 use tez_compile::pipeline::Links;
-use tez_rules::{Change, Dag, Effect, Home, Kind, NamespaceIndex, queues::Policy};
+use tez_rules::{
+    Change, Dag, Effect, Home, Kind, Lookouts, NamespaceIndex, Schedule,
+    queues::Policy,
+    schedule::{Planner, ScheduleAction},
+};
 use tokio::{
     sync::{Mutex, mpsc},
     task::JoinSet,
@@ -25,19 +29,26 @@ use super::{
     metrics::Share,
     queue_status,
     quota::QuotaManager,
+    schedules::{self, Scheduler},
     watches::{self, News},
 };
 
-/// How often cycles and expired DAGs are looked for.
+/// How often cycles, expired DAGs and due schedules are looked for.
 const TICK: Duration = Duration::from_millis(250);
 /// Each waiting deletion is a task, and very many DAGs may be due together.
 const MOST_CHORES: usize = 1000;
+/// Very many schedules may be due at midnight, and each must leave the API server time for running DAGs.
+const MOST_BUSY_SCHEDULES: usize = 32;
 
 #[derive(Default)]
 struct Tenant {
     labels: Labels,
     policy: Arc<Policy>,
     index: NamespaceIndex,
+    planner: Planner,
+    lookouts: Lookouts,
+    schedule_shares: HashMap<String, Share>,
+    busy_schedules: usize,
     /// An actor ends when its inbox is dropped. Changes are boxed, since a channel keeps room for 32.
     inboxes: HashMap<Home, mpsc::UnboundedSender<Box<Change>>>,
     /// Actors start only once all that was listed has reached them, or they would take what is not yet read for absent.
@@ -54,7 +65,8 @@ struct Tenant {
 enum Done {
     Links(String, Arc<Links>),
     Fetched(String, Option<Dag>),
-    Deleted,
+    Scheduled(String, Schedule, Vec<ScheduleAction>, Option<String>),
+    Other,
 }
 
 struct Router {
@@ -84,6 +96,10 @@ pub async fn run(context: Arc<Context>) {
 }
 
 impl Tenant {
+    fn is_empty(&self) -> bool {
+        self.index.is_empty() && self.backlog.is_empty() && self.planner.is_empty()
+    }
+
     fn tell_all(&self, change: &Change) {
         for inbox in self.inboxes.values() {
             _ = inbox.send(Box::new(change.clone()));
@@ -115,6 +131,14 @@ impl Router {
                 self.start_actors(&namespace);
             }
             News::Dag((namespace, name), dag) => self.queue_dag(&namespace, name, dag),
+            News::Schedule((namespace, name), schedule) => {
+                let share = schedule.as_ref().map(|it| self.context.metrics.share_of_schedule(&it.status));
+                let tenant = self.tenant(&namespace);
+                tenant.schedule_shares.remove(&name);
+                tenant.schedule_shares.extend(share.map(|share| (name.clone(), share)));
+                tenant.planner.put_schedule(&name, schedule);
+                self.plan(&namespace);
+            }
             News::Pod((namespace, name), pod) => {
                 let effects = self.tenant(&namespace).index.put_pod(&name, pod);
                 self.carry_out(&namespace, effects);
@@ -132,7 +156,7 @@ impl Router {
                 self.update_policy(&name);
             }
             News::Namespace(name, None) => {
-                if self.tenants.get(&name).is_some_and(|tenant| tenant.index.is_empty() && tenant.backlog.is_empty()) {
+                if self.tenants.get(&name).is_some_and(Tenant::is_empty) {
                     self.tenants.remove(&name);
                 }
             }
@@ -169,7 +193,13 @@ impl Router {
                     self.queue_dag(&namespace, dag.meta.name.clone(), Some(dag));
                 }
             }
-            Done::Fetched(_, None) | Done::Deleted => {}
+            Done::Scheduled(namespace, schedule, actions, error) => {
+                let tenant = self.tenant(&namespace);
+                tenant.busy_schedules = tenant.busy_schedules.saturating_sub(1);
+                tenant.planner.done(&schedule, &actions, error, Time::now());
+                self.plan(&namespace);
+            }
+            Done::Fetched(_, None) | Done::Other => {}
         }
     }
 
@@ -184,15 +214,35 @@ impl Router {
             }
             let effects = tenant.index.tick(Time::now());
             self.carry_out(&namespace, effects);
+            self.plan(&namespace);
+            for action in self.tenant(&namespace).lookouts.decide(Time::now()) {
+                let request = schedules::tend_lookout(self.context.clone(), namespace.clone(), action);
+                self.chores.spawn(request.map(|()| Done::Other));
+            }
             while self.chores.len() < MOST_CHORES
                 && let Some(meta) = self.tenant(&namespace).expired.pop()
             {
                 let deletion = chores::expire(self.context.clone(), namespace.clone(), meta);
-                self.chores.spawn(async move {
-                    deletion.await;
-                    Done::Deleted
-                });
+                self.chores.spawn(deletion.map(|()| Done::Other));
             }
+        }
+    }
+
+    /// Starts what the namespace's schedules need done. Until every DAG has been read, a run would look deleted.
+    fn plan(&mut self, namespace: &str) {
+        let Some(tenant) = self.tenants.get_mut(namespace) else { return };
+        while self.unlisted == 0
+            && tenant.backlog.is_empty()
+            && tenant.busy_schedules < MOST_BUSY_SCHEDULES
+            && let Some((schedule, actions)) = tenant.planner.next(Time::now(), &|dag| tenant.index.is_needed(dag))
+        {
+            tenant.busy_schedules += 1;
+            let (context, slow_lane) = (self.context.clone(), tenant.slow_lane.clone());
+            let scheduler = Scheduler { context, namespace: namespace.to_owned(), slow_lane };
+            self.chores.spawn(async move {
+                let error = scheduler.carry_out(&schedule, &actions).await;
+                Done::Scheduled(scheduler.namespace, schedule, actions, error)
+            });
         }
     }
 
@@ -210,6 +260,8 @@ impl Router {
             let tenant = self.tenant(namespace);
             let Some(dag) = dag else {
                 tenant.set_share(Kind::Dag, &name, None);
+                tenant.planner.put_dag(&name, None);
+                tenant.lookouts.put(&name, None);
                 let effects = tenant.index.remove_dag(&name);
                 self.carry_out(namespace, effects);
                 continue;
@@ -233,6 +285,8 @@ impl Router {
         let share = self.context.metrics.share_of_dag(&dag.status);
         let tenant = self.tenant(namespace);
         tenant.set_share(Kind::Dag, &dag.meta.name, Some(share));
+        tenant.planner.put_dag(&dag.meta.name, Some(&dag));
+        tenant.lookouts.put(&dag.meta.name, Some(&dag));
         let effects = tenant.index.put_dag(dag, links);
         self.carry_out(namespace, effects);
     }

@@ -11,9 +11,9 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 use serde::de::DeserializeOwned;
-use tez_api::{Labels, Meta, TezDag, TezQueue, TezSession, Time, names::SESSION_LABEL};
+use tez_api::{Labels, Meta, TezDag, TezQueue, TezSchedule, TezSession, Time, names::SESSION_LABEL};
 use tez_k8s::decode;
-use tez_rules::{Dag, Home, Session, queues::Queue};
+use tez_rules::{Dag, Home, Schedule, Session, queues::Queue};
 
 use super::faults;
 
@@ -28,6 +28,7 @@ const PAGE: u32 = 100;
 pub enum News {
     Session(Key, Option<(Session, Labels)>),
     Dag(Key, Option<Dag>),
+    Schedule(Key, Option<Schedule>),
     Pod(Key, Option<(Home, tez_rules::Pod)>),
     Queue(String, Option<Queue>),
     Namespace(String, Option<Labels>),
@@ -61,6 +62,9 @@ pub fn all(client: &Client, namespaces: &[String]) -> (impl Stream<Item = News> 
             }),
             watch(objects(ApiResource::erase::<TezDag>(&())), &config, |key, dag, arrived| {
                 News::Dag(key, dag.map(|dag| Dag { arrived, ..decode::dag(dag) }))
+            }),
+            watch(objects(ApiResource::erase::<TezSchedule>(&())), &config, |key, schedule, _| {
+                News::Schedule(key, schedule.map(decode::schedule))
             }),
             watch(pods, &config.clone().labels(SESSION_LABEL), |key, pod, _| News::Pod(key, pod.and_then(with_home))),
         ]);

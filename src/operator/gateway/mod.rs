@@ -5,6 +5,7 @@
 mod access;
 mod application;
 mod listener;
+mod looks;
 mod throttle;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
@@ -90,6 +91,8 @@ pub async fn serve(addresses: &[SocketAddr], client: Client, authority: Arc<Auth
         .route("/submit", post(submit))
         .route("/report", post(report))
         .route("/kill", post(kill))
+        .route("/looks", post(looks::list))
+        .route("/answer", post(looks::answer).layer(DefaultBodyLimit::max(RESULT_LIMIT)))
         .route("/result", post(keep_result).layer(DefaultBodyLimit::max(RESULT_LIMIT)));
     let routes = Router::new()
         .route("/v1/namespaces/{namespace}/applications", post(list))

@@ -6,7 +6,11 @@ use tez_compile::{
     pipeline::{self, Verdict},
 };
 
-use crate::{clock::Clock, dag::update::DagUpdate, objects::dag::Dag};
+use crate::{
+    clock::Clock,
+    dag::{looks, update::DagUpdate},
+    objects::dag::Dag,
+};
 
 /// For a caller that hands out turns by itself. Returns the status of a DAG that ends without running or waits for other
 /// steps, and `None` for one that wants a turn.
@@ -44,6 +48,7 @@ pub fn wants_a_turn(update: &mut DagUpdate, deadline: Option<Span>) -> bool {
     if (is_unchecked && update.status.attempts == 0) || dag.dependencies.outdates(&update.status) {
         update.status.parameters = None;
         update.status.dependencies = None;
+        looks::forget(&mut update.status);
     }
     // A session that was chosen by its labels stays chosen until the spec changes.
     if spec.session_selector.is_none() || is_unchecked {
@@ -57,7 +62,7 @@ pub fn wants_a_turn(update: &mut DagUpdate, deadline: Option<Span>) -> bool {
         update.finish(phase, Some(why));
         return false;
     }
-    if !passes_gate(update, spec) {
+    if !passes_gate(update, spec) || !looks::has_its_data(update, spec) {
         return false;
     }
     if let Some(step) = &dag.dependencies.running_dependent {
@@ -182,8 +187,14 @@ fn passes_gate(update: &mut DagUpdate, spec: &TezDagSpec) -> bool {
     }
     let revision = status.revision.unwrap_or_default();
     status.parameters = None;
-    match pipeline::verdict(spec, revision, dependencies) {
-        Verdict::Wait(why) => update.wait(DagPhase::Pending, why),
+    looks::take_answer(status);
+    let paths = status.paths.clone().unwrap_or_default();
+    match pipeline::verdict(spec, revision, dependencies, &paths, update.clock.now) {
+        Verdict::Wait(why) => {
+            looks::forget(status);
+            update.wait(DagPhase::Pending, why);
+        }
+        Verdict::Look(paths) => _ = looks::ask(update, spec, paths, false),
         Verdict::Refuse(why) => update.refuse(why),
         Verdict::Skip(why) => {
             status.dependencies = pipeline::results_in_use(spec, revision, dependencies);
@@ -192,6 +203,7 @@ fn passes_gate(update: &mut DagUpdate, spec: &TezDagSpec) -> bool {
         Verdict::Go(values) => {
             status.dependencies = pipeline::results_in_use(spec, revision, dependencies);
             status.parameters = Some(values);
+            status.look = None;
         }
     }
     update.status.parameters.is_some()

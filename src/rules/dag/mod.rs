@@ -10,6 +10,7 @@
 pub mod admission;
 pub mod conditions;
 pub mod diagnostics;
+pub mod looks;
 pub mod parked;
 pub mod progress;
 pub mod update;

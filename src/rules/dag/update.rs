@@ -40,6 +40,7 @@ impl<'a> DagUpdate<'a> {
         let status = &mut self.status;
         status.submission = None;
         status.retry_time = None;
+        status.look = None;
         status.finish_time = Some(self.clock.now);
         status.work_hash.get_or_insert_with(|| self.dag.work.clone());
         status.duration = status.start_time.map(|start| progress::duration(start, self.clock.now));
@@ -117,7 +118,9 @@ impl<'a> DagUpdate<'a> {
         let attempts = self.status.attempts;
         match self.dag.valid_spec() {
             Some(spec) if attempts <= spec.retries.unwrap_or(0) => {
-                let pause = spec.retry_interval.as_ref().and_then(Span::length).unwrap_or(back_off(attempts));
+                let factor = if spec.retry_doubles == Some(true) { 1 << attempts.saturating_sub(1).min(20) } else { 1 };
+                let interval = spec.retry_interval.as_ref().and_then(Span::length);
+                let pause = interval.map_or(back_off(attempts), |interval| interval.saturating_mul(factor));
                 self.status.submission = None;
                 self.status.retry_time = Some(self.clock.now.plus(pause));
                 let message = format!("attempt {attempts} failed ({}): {}", why.reason, why.message);

@@ -42,12 +42,12 @@ pub fn create(state: &DispatcherState, update: &mut DagUpdate, session: &Session
     if let Some(old) = pod_of(state, dag) {
         return decision.delete(old);
     }
-    if let (Some(queue), Some(driver)) = (&spec.queue, &dag_spec.driver) {
+    if let (Some(queue), Some(needs)) = (&spec.queue, dag_spec.pod_needs()) {
         let (master, worker) = pods::sizes(spec);
         let demand = QueueDemand {
             queue: queue.clone(),
-            role: Role::Driver(master + worker),
-            head: pods::driver_size(spec, driver),
+            role: Role::Driver(if needs.opens_sessions { master + worker } else { Amount::default() }),
+            head: pods::driver_size(spec, &needs),
             needed: 1,
             wanted: 1,
             since: update.status.queue_time.unwrap_or_default(),

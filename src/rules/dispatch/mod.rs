@@ -45,7 +45,7 @@ pub fn decide(state: &DispatcherState, decision: &mut Decision) {
             if let Some(pod) = driver_pods::made_for(state, &update) {
                 adopted_pods.push(pod.meta.name.as_str());
                 standing = driver_pods::bind(state, &mut update, pod, decision);
-            } else if spec.driver.is_some() || spec.needs_master() {
+            } else if spec.pod_needs().is_some() || spec.needs_master() {
                 wait_queues.entry(wait_queue_of(spec)).or_default().push(update);
                 continue;
             } else {
@@ -129,6 +129,9 @@ fn fail_or_pass(update: &mut DagUpdate) {
     update.count_attempt();
     match &work.fail {
         Some(fail) => update.finish(DagPhase::Failed, Some(Why::new(Reason::FailStep, &fail.message))),
-        None => update.finish(DagPhase::Succeeded, None),
+        None => {
+            update.status.outputs = update.status.parameters.clone().filter(|values| !values.is_empty());
+            update.finish(DagPhase::Succeeded, None);
+        }
     }
 }

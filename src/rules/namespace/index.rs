@@ -46,6 +46,11 @@ impl NamespaceIndex {
         self.routes.is_empty()
     }
 
+    /// Whether an unfinished step names this DAG.
+    pub fn is_needed(&self, dag: &str) -> bool {
+        self.pipelines.is_needed(dag)
+    }
+
     /// Whether this is the version of the DAG that the index last saw.
     pub fn is_current(&self, dag: &Meta) -> bool {
         self.routes.get(Kind::Dag, &dag.name).is_some_and(|route| route.version == dag.version)

@@ -7,6 +7,7 @@
 pub mod effect;
 mod expiry;
 pub mod index;
+pub mod lookouts;
 mod routes;
 #[cfg(test)]
 mod tests;

@@ -22,6 +22,8 @@ pub struct Dag {
     pub cancel: Option<Time>,
     /// The `finishTime` of a run that somebody wants repeated.
     pub rerun: Option<Time>,
+    /// For a lookout, the annotation that lists who waits for it.
+    pub looks: Option<String>,
     /// Whether a GitOps tool would create it again.
     pub restored_by_git: bool,
     /// The size of its annotations, apart from the operator's own.
@@ -71,6 +73,7 @@ impl Dag {
             other_finalizers: Vec::new(),
             cancel: None,
             rerun: None,
+            looks: None,
             restored_by_git: false,
             annotation_bytes: 0,
         }

@@ -4,4 +4,5 @@ pub mod dag;
 pub mod home;
 pub mod link;
 pub mod pod;
+pub mod schedule;
 pub mod session;

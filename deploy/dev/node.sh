@@ -45,6 +45,8 @@ fi
 hostname "$name"
 mkdir -p "$home"/{lib,log,cni,sysctl}
 if cgroup_v2; then
+  # A node that has no network namespace of its own would be refused the same sysfs a second time.
+  umount --lazy /sys
   mount -t sysfs sysfs /sys
   mount -t cgroup2 cgroup2 /sys/fs/cgroup
 else

@@ -4,6 +4,7 @@ use std::{
     fs::{self, File},
     io::Write,
     process::{Command, Stdio},
+    time::Duration,
 };
 
 use serde_json::json;
@@ -12,12 +13,13 @@ use crate::{
     machine::{self, Undo},
     servers::Server,
     space::{Space, kubectl, text},
-    support::{assert_has, counts_in, features, project, seeded_text, wait},
+    support::{PATIENCE, assert_has, counts_in, features, project, seeded_text, wait},
 };
 
 #[test]
 #[ignore = "slow: emulates a whole node"]
 fn a_worker_runs_tasks_and_outlives_one_that_outgrows_its_memory() {
+    PATIENCE.set(Duration::from_mins(10));
     let space = Space::alone();
     let image = machine::leader()["spec"]["containers"][0]["image"].take();
     let mut command = Command::new(project("deploy/dev/vm.sh"));

@@ -13,12 +13,13 @@ test: lint unit
 	deploy/dev/test.sh
 
 test-full: lint unit
+	for profile in spark sqoop; do $(MVN) -f tests/share-libs -P $$profile package || exit; done
 	cargo test --locked --test differential --test local --test simulation --test validate -- --include-ignored
 	deploy/dev/test.sh --include-ignored --skip soak
 	for families in 6 "6 4" "4 6"; do TEZ_DEV_FAMILIES=$$families deploy/dev/test.sh families:: || exit; done
 
 compat: build
-	deploy/dev/test.sh --include-ignored --skip release_image --nocapture stock:: hive:: mapreduce::
+	deploy/dev/test.sh --include-ignored --skip release_image --nocapture stock:: hive:: mapreduce:: steps:: schedules:: oozie::
 
 soak: build
 	deploy/dev/test.sh --ignored --nocapture soak

@@ -22,6 +22,7 @@ if [[ "$*" == *include-ignored* ]]; then
   fetch_jars stock hive -Dhive.version=4.2.0 -Dfolder=hive-4.2
   fetch_jars stock pig
   fetch_jars stock programs
+  fetch_jars share-libs spark
   fetch_jars storage s3
   "$HERE/install-tools.sh" slow-tests
 fi

@@ -17,7 +17,7 @@ fn template() -> Value {
 }
 
 /// A warehouse with the table `t` and the function `gate`, and a client with the connection `a`.
-fn warehouse(space: &Space, settings: Value) -> (Warehouse<'_>, Client) {
+pub fn warehouse(space: &Space, settings: Value) -> (Warehouse<'_>, Client) {
     space.template(template());
     let warehouse = Warehouse::start(space, settings, "file:///data/staging", |_| {});
     warehouse.compile("Gate");
@@ -36,6 +36,11 @@ fn warehouse(space: &Space, settings: Value) -> (Warehouse<'_>, Client) {
 fn hold(space: &Space, client: &mut Client, connection: &str, name: &str, timeout: u32) -> (String, String) {
     let sql = format!("select /* {name} */ sum(gate(n, '/data/{name}')) from t");
     client.ask("start", connection, json!({"sql": sql, "timeout": timeout})).unwrap();
+    at_gate(space, name)
+}
+
+/// Waits until the query with this name in its text is at its gate.
+pub fn at_gate(space: &Space, name: &str) -> (String, String) {
     wait("a task has reached the gate", || space.join(&format!("{name}.reached")).exists());
     until("the query shows in status", || {
         let mut sessions = space.list("tezsessions").into_iter();
@@ -45,7 +50,7 @@ fn hold(space: &Space, client: &mut Client, connection: &str, name: &str, timeou
     })
 }
 
-fn was_killed(space: &Space, session: &str, query: &str) {
+pub fn was_killed(space: &Space, session: &str, query: &str) {
     wait("its DAG has been killed", || {
         let last = space.get("tezsessions", session)["status"]["recentDags"][0].clone();
         last["phase"] == "Killed" && text(&last["query"]).starts_with(query)

@@ -33,7 +33,7 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 
 pub fn list_in(namespace: &str, kind: &str, parameters: ListParams) -> Vec<Value> {
     let group = match kind {
-        "tezdags" | "tezsessions" => "apis/tez-operator.io/v1alpha1",
+        "tezdags" | "tezsessions" | "tezschedules" => "apis/tez-operator.io/v1alpha1",
         "networkpolicies" => "apis/networking.k8s.io/v1",
         "poddisruptionbudgets" => "apis/policy/v1",
         "leases" => "apis/coordination.k8s.io/v1",

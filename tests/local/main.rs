@@ -2,6 +2,7 @@
 
 mod carryover;
 mod install;
+mod oozie;
 mod processes;
 mod steps;
 #[path = "../support/mod.rs"]

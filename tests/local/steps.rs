@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     folder, local, local_with,
-    support::{assert_has, attempt, counts_in, examples, object, run, steps::program},
+    support::{assert_has, attempt, counts_in, examples, inbox::Inbox, object, run, steps::program, work},
 };
 
 #[test]
@@ -74,4 +74,29 @@ fn the_example_pipeline_and_workflow_run() {
 fn imported_workflows_copy_feed_and_decide() {
     let (_temporary, at) = folder();
     at.check_workflows(&[], |arguments| attempt(local(&at.path).args(arguments)));
+}
+
+#[test]
+fn scripts_file_operations_and_notices_do_as_they_say() {
+    let ((_temporary, at), inbox) = (folder(), Inbox::start("127.0.0.1"));
+    let cases = work::cases(&at, &inbox);
+    let objects = Vec::from_iter(cases.iter().map(|(step, ..)| step.clone()).chain([work::secret(&inbox)]));
+    let output = attempt(&mut local_with(&at, &objects)).unwrap_err();
+    for (step, reason, words) in cases {
+        let name = step["metadata"]["name"].as_str().unwrap();
+        let start = if reason.is_empty() { format!("{name}: Succeeded") } else { format!("{name}: Failed ({reason}") };
+        let line = output.lines().find(|line| line.starts_with(&start));
+        assert_has(line.unwrap_or_else(|| panic!("no {start} in\n{output}")), &words);
+    }
+    work::check(&at, &inbox);
+}
+
+#[test]
+fn the_example_schedule_runs_one_nominal_time() {
+    let (_temporary, at) = folder();
+    examples::copy_data(&at.path);
+    at.touch("days/2026-01-02/_SUCCESS");
+    let output = run(local(&at.path).args(["--dir", ".", "--time", "2026-01-03", &examples::file("schedule")]));
+    assert_has(output, &["2026-01-03T01:00:00Z", "nightly-tell-202601030100: Skipped"]);
+    assert_eq!(counts_in(&at.join("out/2026-01-02"))["sun"], 2);
 }

@@ -1,13 +1,17 @@
 //! What the local and the cluster tests share. They need `make build` to have run.
 #![allow(dead_code)] // Each test binary uses its own part.
 
+pub mod actions;
 pub mod data;
 pub mod examples;
 pub mod features;
+pub mod inbox;
 pub mod java;
 pub mod steps;
+pub mod work;
 
 use std::{
+    cell::Cell,
     collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
@@ -25,6 +29,11 @@ pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+thread_local! {
+    /// A test on an emulated machine raises this.
+    pub static PATIENCE: Cell<Duration> = const { Cell::new(Duration::from_secs(240)) };
+}
+
 /// The limit only keeps a broken test from hanging.
 #[track_caller]
 pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
@@ -33,7 +42,7 @@ pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = probe() {
             return found;
         }
-        assert!(started.elapsed() < Duration::from_secs(240), "timed out waiting until {what}");
+        assert!(started.elapsed() < PATIENCE.get(), "timed out waiting until {what}");
         std::thread::sleep(Duration::from_millis(100));
     }
 }

@@ -36,6 +36,7 @@ fn all_who_wait_for_data_share_one_pod_and_spend_no_attempt() {
     for name in ["a", "b"] {
         space.says("tezdags", name, json!({"reason": "WaitingForData"}), &[&format!("/data/{name}/_SUCCESS")]);
     }
+    space.reaches("tezsessions", "s", json!({"phase": "SHUTDOWN"}));
     let [lookout] = &space.names("pods")[..] else { panic!("{:?}", space.names("pods")) };
     space.kubectl(&["delete", "pod", lookout]);
     for name in ["a", "b"] {

@@ -11,6 +11,7 @@ import java.util.zip.ZipInputStream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapred.MapRunner;
 import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.mapreduce.TaskType;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
@@ -28,6 +29,8 @@ final class JobSettings {
     job.setIfUnset("tez.operator.client.timeout.secs", "0");
     job.setInt(MRJobConfig.MAP_MEMORY_MB, job.getMemoryRequired(TaskType.MAP));
     job.setInt(MRJobConfig.REDUCE_MEMORY_MB, job.getMemoryRequired(TaskType.REDUCE));
+    job.set("tez.operator.map.runner", job.get("mapred.map.runner.class", MapRunner.class.getName()));
+    job.set("mapred.map.runner.class", "io.tezoperator.task.CountingMapRunner");
 
     List<String> classPath = new ArrayList<>();
     if (job.getJar() != null && hasLibraries(new Path(job.getJar()), job)) {

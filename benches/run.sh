@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Usage: run.sh [latency] [sort] [shuffle] [scale] [finished]. Runs these parts, or all, and prints every figure that it has.
+# Usage: run.sh [latency] [sort] [hive] [shuffle] [scale] [finished]. Runs these parts, or all, and prints every figure that it has.
 # It stops and starts the dev cluster. docs/performance.md gives the method.
 set -euo pipefail
 # shellcheck source=deploy/dev/env.sh
 . "$(dirname "$0")/../deploy/dev/env.sh"
 cd "$ROOT"
 work=$ROOT/target/bench
-[ $# != 0 ] || { rm -rf "$work/samples"; set -- latency sort shuffle scale finished; }
+[ $# != 0 ] || { rm -rf "$work/samples"; set -- latency sort hive shuffle scale finished; }
 mkdir -p "$work/samples"
 export DEV_PROFILE=release
 cargo build --locked --release
@@ -18,8 +18,9 @@ for part in yarn tez tpch; do
 done
 [ -f "$work/tez.tar.gz" ] || tar -C "$work/tez" -czf "$work/tez.tar.gz" .
 mvn --batch-mode --quiet -f tests/stock -P hive package
-javac -proc:none -Xlint:all,-path,-classfile -Werror -cp "$work/tez/*:$work/yarn/*:$work/tpch/*:tests/stock/target/hive/*" \
-  -d "$work/classes" benches/{java,hive}/*.java
+mvn --batch-mode --quiet -f examples/hive package
+javac -proc:none -Xlint:all,-path,-classfile -Werror -d "$work/classes" benches/{java,hive}/*.java \
+  -cp "$work/tez/*:$work/yarn/*:$work/tpch/*:tests/stock/target/hive/*:examples/hive/target/hive/lib/*"
 data=$DATA/bench
 java -cp "$work/classes" Words "$data/inputs"
 java -cp "$work/classes" Rows "$data/inputs"
@@ -32,14 +33,14 @@ on_yarn() { # MODE PART...
   # The cluster's own processes would take from YARN's two cores.
   "$HERE/down.sh"
   tidy
-  isolated benches/yarn/run.sh "$work" "$1" "$ROOT/benches/client.sh" "$work" "$data" "${@:2}" >>"$work/samples/$1"
+  isolated --mount benches/yarn/run.sh "$work" "$1" "$DATA" "$ROOT/benches/client.sh" "$work" "${@:2}" >>"$work/samples/$1"
 }
 
 on_cluster() { # PART...
   "$HERE/up.sh"
   tidy
   "$HERE/kubectl" apply -f examples/client/template.yaml >/dev/null
-  "$HERE/client" "$ROOT/benches/client.sh" "$work" /data/bench "$@" >>"$work/samples/operator" 2>"$work/client.log"
+  "$HERE/client" "$ROOT/benches/client.sh" "$work" "$@" >>"$work/samples/operator" 2>"$work/client.log"
 }
 
 has_no_finalizer() { [ -z "$("$HERE/kubectl" get "tezdag/$1" -o jsonpath='{.metadata.finalizers}')" ]; }
@@ -55,6 +56,14 @@ for part; do
       for _ in $(seq "${BENCH_ROUNDS:-2}"); do
         on_cluster sort odd
         on_yarn stock sort
+      done
+      ;;
+    hive)
+      for _ in $(seq "${BENCH_ROUNDS:-1}"); do
+        on_yarn stock hive tpch connect
+        on_cluster hive tpch connect four
+        on_yarn two hive tpch
+        for mode in stock two; do SESSIONS=4 on_yarn $mode hive four; done
       done
       ;;
     shuffle)

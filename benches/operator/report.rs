@@ -13,21 +13,20 @@ fn counterpart(measure: &str) -> String {
 type Samples = BTreeMap<String, Vec<f64>>;
 
 pub fn print(folder: &Path) -> Result<()> {
-    let [ours, stock, tuned, shuffle, mut scale, finished] =
-        ["operator", "stock", "tuned", "shuffle", "scale", "finished"].map(|name| read(&folder.join(name)));
+    let [ours, shuffle, mut scale, finished] =
+        ["operator", "shuffle", "scale", "finished"].map(|name| read(&folder.join(name)));
+    let sides = ["stock", "tuned", "two"].map(|name| read(&folder.join(name)));
     scale.extend(finished);
-    println!(
-        "| Median (least to most) | Operator | Stock YARN | Tuned YARN | To stock | To tuned |\n|---|---|---|---|---|---|"
-    );
+    println!("| Median (least to most) | Operator | Stock YARN | Tuned YARN | YARN, two tasks | Ratios to these |");
+    println!("|---|---|---|---|---|---|");
     let measures = ours.iter().filter(|(measure, _)| !measure.starts_with("first-"));
     let (compared, alone): (Vec<_>, Vec<_>) =
-        measures.partition(|(measure, _)| stock.contains_key(&counterpart(measure)));
+        measures.partition(|(measure, _)| sides[0].contains_key(&counterpart(measure)));
     for (measure, ours) in compared {
-        let sides = [&stock, &tuned].map(|side| side.get(&counterpart(measure)));
-        let [stock, tuned] = sides.map(|side| side.map(|samples| spread(samples)).unwrap_or_default());
-        let ratio = |theirs: &Vec<f64>| format!("{:.2}", median(ours) / median(theirs));
-        let [to_stock, to_tuned] = sides.map(|side| side.map(ratio).unwrap_or_default());
-        println!("| {measure} | {} | {stock} | {tuned} | {to_stock} | {to_tuned} |", spread(ours));
+        let theirs = sides.each_ref().map(|side| side.get(&counterpart(measure)));
+        let spreads = theirs.map(|side| side.map(|samples| spread(samples)).unwrap_or_default());
+        let ratios = theirs.map(|side| side.map_or("-".into(), |it| format!("{:.2}", median(ours) / median(it))));
+        println!("| {measure} | {} | {} | {} |", spread(ours), spreads.join(" | "), ratios.join(", "));
     }
     println!("\n| Measure | Median (least to most) |\n|---|---|");
     for (measure, all) in alone.into_iter().chain(&shuffle).chain(&scale) {

@@ -12,6 +12,7 @@
 mod cache;
 mod jvm;
 mod limits;
+mod load;
 mod output;
 mod processes;
 mod scratch;
@@ -73,6 +74,7 @@ struct Agent {
     context: Arc<WorkerContext>,
     jvms: BTreeMap<u64, Handle>,
     lives: JoinSet<Exited>,
+    events: mpsc::Sender<WorkerEvent>,
 }
 
 /// As a container's first process, it takes every task along when it returns.
@@ -119,7 +121,7 @@ async fn serve(options: Options) -> Result<()> {
         archive: welcome.keeps_logs.then(|| events.clone()),
         scratch,
     };
-    let mut agent = Agent { context: Arc::new(context), jvms: BTreeMap::new(), lives: JoinSet::new() };
+    let mut agent = Agent { context: Arc::new(context), jvms: BTreeMap::new(), lives: JoinSet::new(), events: events.clone() };
     let mut limits = Limits::new(welcome.memory_mb, options.scratch_bytes);
     let mut checks = tokio::time::interval(limits::INTERVAL);
     checks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
@@ -183,6 +185,13 @@ impl Agent {
                 tokio::task::spawn_blocking(move || {
                     context.scratch.drop_dag(number);
                     context.cache.prune();
+                });
+            }
+            Command::MeasureMillis(millis) => {
+                let (context, events) = (self.context.clone(), self.events.clone());
+                tokio::spawn(async move {
+                    let load = load::measure(&context.processes, Duration::from_millis(millis.into())).await;
+                    events.send(WorkerEvent { event: Some(Event::Load(load)) }).await
                 });
             }
             Command::Welcome(_) => {}

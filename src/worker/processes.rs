@@ -38,6 +38,7 @@ pub struct Process {
     parent: i32,
     /// The living JVM that it is or belongs to.
     pub jvm: Option<u64>,
+    pub cpu_ticks: u64,
 }
 
 impl Processes {
@@ -117,7 +118,7 @@ fn list(jvms: &Jvms) -> Vec<Process> {
             Some((number, _)) => Some(*number),
             None => mark_of(&process).filter(|mark| jvms.values().any(|(number, _)| number == mark)),
         };
-        found.push(Process { id: stat.pid, parent: stat.ppid, jvm });
+        found.push(Process { id: stat.pid, parent: stat.ppid, jvm, cpu_ticks: stat.utime + stat.stime });
     }
     found
 }

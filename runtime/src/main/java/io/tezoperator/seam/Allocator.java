@@ -51,6 +51,7 @@ public final class Allocator {
   private final Map<Integer, ResourceRequest> asks = new TreeMap<>();
   private final Map<Integer, Set<String>> hints = new HashMap<>();
   private final byte[] clientKey = new byte[32];
+  private final Pacing pacing;
   private long containerSerial = 1;
   private List<Demand> demand = List.of();
   private long unmetSince;
@@ -63,6 +64,7 @@ public final class Allocator {
     this.pool = pool;
     this.attempt = attempt;
     this.isIdle = isIdle;
+    this.pacing = new Pacing(pool.limits.getCores());
     new SecureRandom().nextBytes(clientKey);
   }
 
@@ -127,6 +129,9 @@ public final class Allocator {
       long now = System.currentTimeMillis();
       pool.drain();
       List<Container> granted = grant();
+      boolean holdsBack = asks.values().stream().limit(1)
+          .anyMatch(ask -> Placement.room(pool.open(), memoryOf(ask), Set.of()).isPresent());
+      pacing.update(pool.open(), holdsBack, !granted.isEmpty() || !request.getAskList().isEmpty(), now);
       makeRoom(now);
       startSpares();
       updateDemand(now, !granted.isEmpty());
@@ -170,8 +175,9 @@ public final class Allocator {
       ResourceRequest ask = asks.get(priority);
       int memoryMb = memoryOf(ask);
       while (ask.getNumContainers() > 0) {
+        List<Worker> fed = pool.open().stream().filter(pacing::allows).toList();
         Optional<Jvm> jvm = Placement.spare(pool.open(), memoryMb).or(() -> Placement
-            .room(pool.open(), memoryMb, hints.getOrDefault(priority, Set.of()))
+            .room(fed, memoryMb, hints.getOrDefault(priority, Set.of()))
             .map(worker -> pool.reserve(worker, memoryMb)));
         if (jvm.isEmpty()) {
           return granted;

@@ -2,6 +2,7 @@ package io.tezoperator.seam;
 
 import io.grpc.stub.StreamObserver;
 import io.tezoperator.proto.Hello;
+import io.tezoperator.proto.Load;
 import io.tezoperator.proto.WorkerCommand;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -20,6 +21,10 @@ final class Worker {
   boolean draining;
   /** Whether output of the last DAG may still be on its way. */
   boolean unflushed;
+  /** How many JVMs it may have beyond those for its requested cores. */
+  int extraJvms;
+  /** Null while it is being measured. */
+  Load load = Load.getDefaultInstance();
   long lastUsedMillis = System.currentTimeMillis();
 
   private final StreamObserver<WorkerCommand> commands;

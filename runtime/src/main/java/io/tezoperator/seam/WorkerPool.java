@@ -6,6 +6,7 @@ import io.tezoperator.launch.TaskLaunch;
 import io.tezoperator.proto.AssignJvm;
 import io.tezoperator.proto.Exited;
 import io.tezoperator.proto.Hello;
+import io.tezoperator.proto.Load;
 import io.tezoperator.proto.Pool;
 import io.tezoperator.proto.StartJvm;
 import io.tezoperator.proto.Welcome;
@@ -215,6 +216,10 @@ public final class WorkerPool {
       wait();
     }
     return container == null ? "" : tails.getOrDefault(container, "");
+  }
+
+  synchronized void measured(Worker worker, Load load) {
+    worker.load = load;
   }
 
   synchronized void flushed(Worker worker) {

@@ -41,6 +41,7 @@ public final class WorkerService extends WorkersGrpc.WorkersImplBase {
           switch (event.getEventCase()) {
             case OUTPUT -> LogArchive.append("worker-" + worker.node.getPort() + ".log", event.getOutput());
             case FLUSHED -> pool.flushed(worker);
+            case LOAD -> pool.measured(worker, event.getLoad());
             default -> pool.exited(worker, event.getExited());
           }
         } else if (event.getHello().getProtocol() >= Protocol.PROTOCOL_OLDEST_VALUE) {

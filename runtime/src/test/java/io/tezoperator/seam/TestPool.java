@@ -39,7 +39,7 @@ final class TestPool {
     return pool.attach(hello, new StreamObserver<>() {
       @Override
       public void onNext(WorkerCommand command) {
-        if (!command.hasWelcome()) {
+        if (!command.hasWelcome() && !command.hasMeasureMillis()) {
           commands.add(pod + " " + command.getCommandCase());
         }
       }

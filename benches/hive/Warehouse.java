@@ -92,7 +92,7 @@ public final class Warehouse {
     long nanos = 0;
     try (Connection connection = connect(database); Statement statement = connection.createStatement()) {
       for (int number = 1; number <= Tpch.QUERIES; number++) {
-        statement.unwrap(HiveStatement.class).executeAsync(Tpch.query(number, scale));
+        ((HiveStatement) statement).executeAsync(Tpch.query(number, scale));
         long began = System.nanoTime();
         List<String> rows = rows(statement.getResultSet());
         nanos += System.nanoTime() - began;

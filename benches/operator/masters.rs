@@ -130,6 +130,10 @@ impl master_server::Master for Master {
         Ok(Response::new(Done {}))
     }
 
+    async fn recall(&self, _: Request<RunKey>) -> Reply<tez_proto::RunDetails> {
+        Ok(Response::new(Default::default()))
+    }
+
     async fn acknowledge(&self, request: Request<RunKey>) -> Reply<Done> {
         self.state.send_modify(|state| state.runs.retain(|run| run.key != request.get_ref().key));
         Ok(Response::new(Done {}))

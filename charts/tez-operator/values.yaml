@@ -34,6 +34,27 @@ podAnnotations: {}
 podLabels: {}
 priorityClassName: ""
 
+# The record of every run, and the web pages. See docs/history.md.
+history:
+  enabled: true
+  # SQLite's claim. The operator creates it, and nothing ever deletes it.
+  size: 10Gi
+  # Default: the cluster's own.
+  storageClassName: ""
+  # A Secret whose key `url` is postgres://USER:PASSWORD@HOST/DATABASE. With it there is no claim, and these replicas.
+  databaseSecret: ""
+  replicas: 2
+  # Runs are deleted past either limit.
+  maxDays: 90
+  maxSize: 6Gi
+  # Where people reach the pages, for clients' tracking URLs. Default: where `kubectl tez ui` serves them.
+  url: ""
+  resources:
+    requests: {cpu: 20m, memory: 32Mi}
+    limits: {memory: 512Mi}
+  # OpenShift chooses the group itself, so set this to null there.
+  fsGroup: 1000
+
 # A ServiceMonitor and alert rules, with these labels. Needs the Prometheus Operator.
 monitoring:
   enabled: false

@@ -30,3 +30,14 @@ spec:
   accessModes: [ReadWriteMany]
   volumeName: data
   resources: {requests: {storage: 10Gi}}
+---
+# This cluster has no storage class.
+apiVersion: v1
+kind: PersistentVolume
+metadata:
+  name: history
+spec:
+  capacity: {storage: 10Gi}
+  accessModes: [ReadWriteOnce]
+  claimRef: {namespace: tez-operator, name: tez-history}
+  hostPath: {path: "HISTORY_FOLDER"}

@@ -14,9 +14,9 @@ tag=dev-$(cat "$binaries"/{tez-operator,kubectl-tez} "$ROOT"/runtime/{target/lib
   "$ROOT"/deploy/{Containerfile,*.sh} | cksum | cut -d' ' -f1)
 load_image "$ROOT" "$binaries" "$tag"
 
-mkdir -p "$DATA"
-chmod 777 "$DATA"
-sed "s|DATA_FOLDER|$DATA|" "$HERE/objects.yaml" | "$HERE/kubectl" apply --server-side -f - >/dev/null
+mkdir -p "$DATA" "$STATE/history"
+chmod 777 "$DATA" "$STATE/history"
+sed "s|DATA_FOLDER|$DATA|; s|HISTORY_FOLDER|$STATE/history|" "$HERE/objects.yaml" | "$HERE/kubectl" apply --server-side -f - >/dev/null
 "$HERE/run" helm upgrade --install tez-operator "$ROOT/charts/tez-operator" --namespace tez-operator --take-ownership \
   --reset-values --set "image.repository=$IMAGE,image.tag=$tag" --history-max 3 >/dev/null
 "$HERE/kubectl" -n tez-operator rollout status deployment/tez-operator --timeout=180s >/dev/null

@@ -38,6 +38,8 @@ pub const FINALIZER: &str = "tez-operator.io/running";
 pub const AUDIENCE: &str = "tez-operator";
 /// The ConfigMap in the operator's namespace from which clients learn whom to trust.
 pub const TRUST_CONFIG_MAP: &str = "tez-operator-trust";
+/// The name of history's Service, claim, Secret and StatefulSet, in the operator's namespace.
+pub const HISTORY: &str = "tez-history";
 /// The name in the certificate with which the operator calls masters.
 pub const OPERATOR: &str = "operator";
 
@@ -80,6 +82,10 @@ pub fn client_secret(session: &str) -> String {
 /// The host name of the chart's Service.
 pub fn gateway_name(operator_namespace: &str) -> String {
     format!("tez-operator.{operator_namespace}.svc")
+}
+
+pub fn history_name(operator_namespace: &str) -> String {
+    format!("{HISTORY}.{operator_namespace}.svc")
 }
 
 /// An address as Hadoop and Tez must be given it, since they join it to a port with a colon.

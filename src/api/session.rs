@@ -91,6 +91,8 @@ pub struct Client {
     /// YARN's application tags, by which Hive and Oozie find their own applications.
     #[serde(default)]
     pub tags: Vec<String>,
+    /// The session of which this one is a copy.
+    pub template: Option<String>,
     /// Ends the session at once.
     pub killed: Option<bool>,
 }

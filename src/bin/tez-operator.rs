@@ -15,6 +15,8 @@ enum Command {
     /// Run a session's tasks, in a worker pod
     #[cfg(target_os = "linux")]
     Worker(tez_worker::Options),
+    /// Keep the record of every run, and serve the web pages
+    History(tez_history::service::Options),
     /// Write the CRDs into a folder
     Crds { folder: PathBuf },
     /// Print the field reference
@@ -33,7 +35,7 @@ fn main() -> ExitCode {
     )
 }
 
-// Both roles mostly wait, and a pod sees all of its node's cores.
+// All roles mostly wait, and a pod sees all of its node's cores.
 #[tokio::main(worker_threads = 2)]
 async fn run(command: Command) -> Result<()> {
     let log = tracing_subscriber::fmt()
@@ -52,6 +54,10 @@ async fn run(command: Command) -> Result<()> {
         Command::Worker(options) => {
             log.with_target(false).init();
             tez_worker::run(options, stop).await?;
+        }
+        Command::History(options) => {
+            log.json().flatten_event(true).init();
+            tez_history::service::run(options, stop).await?;
         }
         Command::Crds { folder } => {
             fs::create_dir_all(&folder)?;

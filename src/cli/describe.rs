@@ -1,9 +1,10 @@
 //! A DAG or a session, for a person to read. Pure.
 
-use console::Style;
 use kube::ResourceExt;
 use serde_json::Value;
 use tez_api::{DagStatus, TezSession, VertexStatus};
+pub use tez_history::text::{plain, printable};
+use tez_history::text::coloured;
 
 pub fn dag(name: &str, status: &DagStatus) -> String {
     let mut lines = fields(&[
@@ -93,26 +94,4 @@ pub fn table(columns: &[&str], objects: &[Value]) -> String {
     let line =
         |row: &Vec<String>| String::from_iter(row.iter().zip(&widths).map(|(text, width)| coloured(text, *width)));
     Vec::from_iter(rows.iter().map(|row| line(row).trim_end().to_owned())).join("\n")
-}
-
-/// A phase or a state gets its colour, on a terminal and unless NO_COLOR is set.
-pub fn coloured(word: &str, width: usize) -> String {
-    let padding = " ".repeat(width.saturating_sub(word.chars().count()));
-    let style = match word.to_lowercase().as_str() {
-        "succeeded" | "ready" => Style::new().green(),
-        "running" => Style::new().cyan(),
-        "failed" | "killed" | "error" | "missing" => Style::new().red(),
-        _ => Style::new(),
-    };
-    format!("{}{padding}", style.apply_to(plain(word)))
-}
-
-/// Names and messages come from other people's programs, and must not steer this terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(|c: char| (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
-}
-
-/// The same on one line.
-pub fn plain(text: &str) -> String {
-    printable(text).replace(['\n', '\t'], " ")
 }

@@ -18,11 +18,12 @@ use tez_compile::{manifest, settings};
 use tez_k8s::requests::{admitted, timely, untyped};
 use tez_proto::MasterConfig;
 use tokio::{io::AsyncWriteExt, process::Command, time::Instant};
+use tez_k8s::commands::{list, status_of};
 
 use super::{
     describe::printable,
     local::Runtime,
-    remote::{Cluster, list, status_of},
+    remote::{Cluster},
     say,
 };
 

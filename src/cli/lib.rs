@@ -9,14 +9,14 @@ mod client_config;
 mod copy;
 mod describe;
 mod doctor;
-mod failure;
 mod files;
 mod follow;
 mod graph;
+mod history;
 mod import;
 mod local;
 mod logs;
-mod picture;
+mod past_logs;
 mod progress;
 mod remote;
 mod rerun;
@@ -33,7 +33,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 use remote::Target;
 
-pub use failure::explained;
+pub use tez_k8s::explained;
 
 /// The exit codes that a shell gives for SIGINT and SIGTERM.
 const INTERRUPTED: u8 = 130;
@@ -96,6 +96,14 @@ pub enum Command {
         #[arg(long, short, default_value = "text")]
         output: graph::Format,
     },
+    /// List the runs that have ended, the newest first
+    History(history::Runs),
+    /// Say why a run failed or where its time went, and what would help
+    Explain(history::Explain),
+    /// Sum up the cores and memory that runs have taken
+    Usage(history::Usage),
+    /// Open the web pages, with your own rights
+    Ui(history::Ui),
     /// Show what each queue and session uses, as cores/memory
     Top {
         #[command(flatten)]
@@ -147,6 +155,10 @@ impl Command {
             }
             Self::Graph { target, pipeline, output } => graph::draw(&target, pipeline, output).await?,
             Self::Top { cluster, all_namespaces, output } => top::show(&cluster, all_namespaces, output).await?,
+            Self::History(runs) => runs.show().await?,
+            Self::Explain(explain) => explain.show().await?,
+            Self::Usage(usage) => usage.show().await?,
+            Self::Ui(ui) => ui.serve().await?,
             Self::Doctor(arguments) => return doctor::examine(&arguments).await,
             Self::Import(import) => import.print()?,
             Self::Validate { files } => {

@@ -9,13 +9,15 @@ use kube::{
     Api, Client, ResourceExt,
     api::{DynamicObject, ListParams, LogParams},
 };
-use tez_api::{TezDag, TezSession, logs::NEXT_TASK, names};
+use tez_api::{TezDag, TezSession, Time, logs::NEXT_TASK, names};
 use tez_compile::pods;
 use tez_k8s::requests::{timely, untyped};
+use tez_k8s::commands::{status_of};
 
 use super::{
     describe::printable,
-    remote::{Found, Target, is_query, status_of},
+    past_logs,
+    remote::{Found, Known, Target, is_query},
     say,
 };
 
@@ -35,10 +37,36 @@ struct Reader<'a> {
 }
 
 pub async fn show(target: &Target, follow: bool, vertex: Option<&str>) -> Result<()> {
-    match target.object().await? {
-        (client, Found::Dag(dag)) => show_dag(client, dag, follow, vertex).await,
-        (client, Found::Session(session)) => show_session(client, session, &target.name, follow, vertex).await,
+    let (client, found) = match target.object().await {
+        Ok(live) => live,
+        Err(error) => {
+            let Known::Past(client, record) = target.live_or_past().await? else { return Err(error) };
+            return past_logs::show(&client, &record, vertex).await;
+        }
+    };
+    if !has_pods(&client, &found).await?
+        && let Ok(Some(record)) = target.past(&client).await
+        && (!record.summary.logs.is_empty() || matches!(found, Found::Session(_)))
+    {
+        return past_logs::show(&client, &record, vertex).await;
     }
+    match found {
+        Found::Dag(dag) => show_dag(client, dag, follow, vertex).await,
+        Found::Session(session) => show_session(client, session, &target.name, follow, vertex).await,
+    }
+}
+
+/// Whether it has yet to end, or a pod that ran its tasks or its program is still there.
+async fn has_pods(client: &Client, found: &Found) -> Result<bool> {
+    let (object, end, session) = match found {
+        Found::Dag(dag) => (dag, "finishTime", dag.data["status"]["session"].as_str().unwrap_or_default().to_owned()),
+        Found::Session(session) => (session, "endTime", session.name_any()),
+    };
+    let Ok(end) = serde_json::from_value::<Time>(object.data["status"][end].clone()) else { return Ok(true) };
+    let of_session = ListParams::default().labels(&format!("{}={session}", names::SESSION_LABEL));
+    let all = timely(Api::<Pod>::namespaced(client.clone(), &object.namespace().unwrap_or_default()).list(&of_session)).await?;
+    let is_worker = |pod: &tez_rules::Pod| pod.role == pods::PodRole::Worker && pod.meta.created <= end;
+    Ok(all.iter().filter_map(tez_k8s::observe).any(|pod| is_worker(&pod) || pod.meta.owner == object.uid() && pod.role.driver_of().is_some()))
 }
 
 /// The id may be that of the session, of its application, or of a stock client's DAG or query.
@@ -190,7 +218,7 @@ fn lines_between(log: &str, after: Timestamp, end: Option<Timestamp>) -> impl It
 }
 
 /// A task's line begins with its JVM and vertex, and the master names a vertex in brackets.
-fn is_of(vertex: &str, line: &str) -> bool {
+pub fn is_of(vertex: &str, line: &str) -> bool {
     match line.strip_prefix("[jvm ") {
         Some(rest) => rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(&format!(" {vertex}] ")),
         None => line.contains(&format!("[{vertex}]")),

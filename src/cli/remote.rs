@@ -4,14 +4,22 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use kube::{
-    Api, Client, Config, Resource, ResourceExt,
-    api::{DynamicObject, ListParams, Patch, PatchParams},
+    Client, Config, ResourceExt,
+    api::{DynamicObject, ListParams},
     config::{KubeConfigOptions, Kubeconfig},
 };
 use serde_json::{Value, json};
-use tez_api::{DagStatus, TezDag, TezSession, names::CANCEL_ANNOTATION};
+use tez_api::{TezDag, TezSession};
 use tez_compile::manifest::check_name;
-use tez_k8s::requests::{timely, untyped};
+use tez_history::{
+    History,
+    view::{Block, run},
+};
+use tez_k8s::{
+    commands::{cancel_clients_dag, cancel_dag, list, of_kind, patch, status_of},
+    requests::timely,
+};
+use tez_proto::Record;
 
 use super::{describe, say};
 
@@ -20,7 +28,7 @@ use super::{describe, say};
 pub struct Cluster {
     /// The namespace [default: that of the context]
     #[arg(long, short)]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// The kubeconfig context to use
     #[arg(long)]
     context: Option<String>,
@@ -51,6 +59,12 @@ pub enum Found {
     Session(DynamicObject),
 }
 
+/// What Kubernetes has of a name, or else what history has.
+pub enum Known {
+    Live(Client, Found),
+    Past(Client, Box<Record>),
+}
+
 impl Cluster {
     pub async fn connect(&self) -> Result<Client> {
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
@@ -69,6 +83,28 @@ impl Target {
         let client = self.cluster.connect().await?;
         let found = self.find(&client).await?;
         Ok((client, found))
+    }
+
+    pub async fn live_or_past(&self) -> Result<Known> {
+        let client = self.cluster.connect().await?;
+        let live = self.find(&client).await;
+        // A session keeps next to nothing of the DAGs that have ended on it.
+        let is_current = live.as_ref().is_ok_and(|found| match found {
+            Found::Dag(_) => true,
+            Found::Session(session) => {
+                let running = &session.data["status"]["clientDag"];
+                let is_whole = session.name_any() == self.name || self.name.starts_with("application_");
+                is_whole || running["dagId"] == self.name || is_query(&running["query"], &self.name)
+            }
+        });
+        if !is_current && let Ok(Some(record)) = self.past(&client).await {
+            return Ok(Known::Past(client, record.into()));
+        }
+        Ok(Known::Live(client, live?))
+    }
+
+    pub async fn past(&self, client: &Client) -> Result<Option<Record>> {
+        History::of_cluster(client.clone()).find(self.namespace(client), &self.name).await
     }
 
     async fn find(&self, client: &Client) -> Result<Found> {
@@ -101,7 +137,16 @@ impl Target {
     }
 
     pub async fn status(&self, format: Option<Format>) -> Result<()> {
-        say(match (self.object().await?.1, format) {
+        let found = match (self.live_or_past().await?, format) {
+            (Known::Live(_, found), _) => found,
+            (Known::Past(_, record), Some(format)) => return format.print(&serde_json::to_value(record.summary)?),
+            (Known::Past(_, record), None) => {
+                let blocks = [run::facts(&record.summary), run::vertices(&record), run::counters(&record.details, "", "")];
+                say(Vec::from_iter(blocks.iter().chain(&run::sql(&record)).map(Block::as_text)).join("\n\n"));
+                return Ok(());
+            }
+        };
+        say(match (found, format) {
             (Found::Dag(it) | Found::Session(it), Some(format)) => return format.print(&it.data["status"]),
             (Found::Dag(dag), None) => describe::dag(&dag.name_any(), &status_of(&dag)?),
             (Found::Session(session), None) => describe::session(&session.try_parse()?),
@@ -116,9 +161,7 @@ impl Target {
                 ensure!(finished_query(&session, &self.name).is_none(), "{} has already finished", self.name);
                 let id = &session.data["status"]["clientDag"]["dagId"];
                 ensure!(!self.name.starts_with("dag_") || *id == self.name, "{} is not running", self.name);
-                ensure!(id.is_string(), "no stock client's DAG is running on session {}", session.name_any());
-                patch::<TezSession>(&client, &session, json!({"metadata": {"annotations": {CANCEL_ANNOTATION: id}}}))
-                    .await?;
+                cancel_clients_dag(&client, &session).await?;
             }
         }
         say(format_args!("{} is being cancelled", self.name));
@@ -171,46 +214,4 @@ impl Format {
         });
         Ok(())
     }
-}
-
-fn of_kind<K: Resource<DynamicType = ()>>(client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
-    namespace.map_or_else(
-        || Api::all_with(client.clone(), &kube::api::ApiResource::erase::<K>(&())),
-        |namespace| untyped::<K>(client, namespace),
-    )
-}
-
-/// With no namespace, in all.
-pub async fn list<K: Resource<DynamicType = ()>>(
-    client: &Client,
-    namespace: Option<&str>,
-    labels: &str,
-) -> Result<Vec<DynamicObject>> {
-    let (api, mut parameters, mut all) =
-        (of_kind::<K>(client, namespace), ListParams::default().labels(labels).limit(500), Vec::new());
-    loop {
-        let page = timely(api.list(&parameters)).await?;
-        all.extend(page.items);
-        parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if parameters.continue_token.is_none() {
-            return Ok(all);
-        }
-    }
-}
-
-pub fn status_of(dag: &DynamicObject) -> Result<DagStatus> {
-    Ok(serde_json::from_value(dag.data["status"].clone())?)
-}
-
-/// By an annotation that names this run, so that the spec stays as git has it and the next run is not affected.
-pub async fn cancel_dag(client: &Client, dag: &DynamicObject) -> Result<()> {
-    let status = status_of(dag)?;
-    ensure!(!status.is_finished(), "{} has already finished", dag.name_any());
-    let queued = status.queue_time.context("the operator has not seen the DAG yet; set spec.cancel or delete it")?;
-    patch::<TezDag>(client, dag, json!({"metadata": {"annotations": {CANCEL_ANNOTATION: queued}}})).await
-}
-
-pub async fn patch<K: Resource<DynamicType = ()>>(client: &Client, object: &DynamicObject, patch: Value) -> Result<()> {
-    let api = untyped::<K>(client, &object.namespace().unwrap_or_default());
-    Ok(timely(api.patch(&object.name_any(), &PatchParams::default(), &Patch::Merge(patch))).await.map(drop)?)
 }

@@ -10,12 +10,12 @@ use petgraph::{
     visit::{Dfs, Walker},
 };
 use serde::Deserialize;
-use serde_json::json;
-use tez_api::{TezDag, TezDagSpec, names::RERUN_ANNOTATION};
+use tez_api::{TezDag, TezDagSpec};
 use tez_compile::pipeline::Links;
+use tez_k8s::commands::{self, list, status_of};
 
 use super::{
-    remote::{Target, list, patch, status_of},
+    remote::{Target},
     say,
 };
 
@@ -28,17 +28,8 @@ pub async fn rerun(target: &Target, downstream: bool) -> Result<()> {
     } else {
         vec![dag]
     };
-    // A step that still waits will run on the new results anyway.
-    let mut finished = Vec::new();
-    for dag in dags {
-        let (name, status) = (dag.name_any(), status_of(&dag)?);
-        ensure!(status.submission.is_none(), "{name} is still running; wait for it, or cancel it");
-        ensure!(dag.data["spec"]["cancel"] != true, "{name} has spec.cancel set");
-        finished.extend(status.finish_time.map(|time| (dag, time)));
-    }
-    for (dag, time) in finished {
-        patch::<TezDag>(&client, &dag, json!({"metadata": {"annotations": {RERUN_ANNOTATION: time}}})).await?;
-        say(format_args!("{} will run again", dag.name_any()));
+    for name in commands::rerun(&client, &dags).await? {
+        say(format_args!("{name} will run again"));
     }
     Ok(())
 }

@@ -9,14 +9,16 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use tez_api::{DagPhase, DagStatus, Look, TezSessionSpec, Time};
 use tez_compile::{paths::Base, pipeline};
+use tez_history::{Limits, Store};
 use tez_k8s::signals::{self, Interrupts};
-use tez_rules::{Dag, Home, status_without_a_turn};
+use tez_rules::{Dag, Home, history::{Scene, of_dag}, status_without_a_turn};
 
 use super::{
     INTERRUPTED,
     copy::Choices,
     describe::printable,
     files::{Manifests, SessionKey, Work},
+    history,
     progress::{Progress, report},
     say, schedules,
 };
@@ -63,6 +65,7 @@ pub async fn run(files: &[PathBuf], choices: &Choices, arguments: Arguments) -> 
     let log =
         (!arguments.verbose).then(|| tempfile::Builder::new().prefix("tez-").suffix(".log").tempfile()).transpose()?;
     let options = Options {
+        history: open_history().await.inspect_err(|error| eprintln!("This run is not in your history: {error:#}")).ok(),
         runtime,
         site_folder,
         secrets: local::secrets(&values)?,
@@ -80,6 +83,12 @@ pub async fn run(files: &[PathBuf], choices: &Choices, arguments: Arguments) -> 
         eprintln!("Tez's log is in {}", log.keep()?.1.display());
     }
     Ok(code.into())
+}
+
+async fn open_history() -> Result<Store> {
+    let store = history::local_store().await?;
+    store.prune(&Limits { days: 90, bytes: 500 << 20 }, Time::now()).await?;
+    Ok(store)
 }
 
 /// Runs one step at a time, and keeps a master for as long as the next graph is for the same session.
@@ -112,7 +121,13 @@ impl Runner<'_> {
                 return Ok(INTERRUPTED);
             };
             let (status, is_interrupted) = match status_without_a_turn(&dag, Time::now()) {
-                Some(status) => (status, false),
+                Some(status) => {
+                    let scene = Scene { namespace: local::NAMESPACE, now: Time::now(), ..Default::default() };
+                    if let Some(record) = of_dag(&dag, &status, scene) {
+                        self.options.keep(&record).await;
+                    }
+                    (status, false)
+                }
                 None => self.run(work, dag, localize(&work.session), interrupts).await?,
             };
             if status.is_finished() && !report(work, &status) {

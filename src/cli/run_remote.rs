@@ -14,12 +14,13 @@ use tez_k8s::{
     requests::{timely, untyped},
     signals::{self, Interrupt},
 };
+use tez_k8s::commands::{cancel_dag, status_of};
 
 use super::{
     INTERRUPTED, TERMINATED,
     files::{Manifests, Work},
     follow::{Follower, Key, key_of},
-    remote::{Cluster, cancel_dag, status_of},
+    remote::{Cluster},
     say,
     used_run::{self, Earlier},
 };

@@ -13,9 +13,10 @@ use tez_k8s::{
     decode,
     requests::{timely, untyped},
 };
+use tez_k8s::commands::{patch};
 
 use super::{
-    remote::{Cluster, patch},
+    remote::{Cluster},
     say,
 };
 

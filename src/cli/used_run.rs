@@ -11,11 +11,11 @@ use serde_json::json;
 use tez_api::names::RUN_LABEL;
 use tez_api::{ConditionType, TezDag, TezDagSpec};
 use tez_k8s::requests::{timely, untyped};
+use tez_k8s::commands::{list, status_of};
 
 use super::{
     files::Work,
     follow::Key,
-    remote::{list, status_of},
 };
 
 /// On each step, once all of its run have been created. A step that is missing after that has expired.

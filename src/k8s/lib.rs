@@ -5,10 +5,13 @@
 //! share, each with a time limit. `master` keeps a stream from one master and makes the rules' calls to it.
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
+pub mod commands;
 pub mod decode;
+mod failure;
 pub mod master;
 mod observe;
 pub mod requests;
 pub mod signals;
 
+pub use failure::explained;
 pub use observe::observe;

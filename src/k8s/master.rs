@@ -13,7 +13,7 @@ use tez_api::{
     names::{Application, MASTER_PORT, OPERATOR},
 };
 use tez_proto::{
-    AdmitRequest, ClientToken, OLDEST_PROTOCOL, PROTOCOL, RunKey, StopRequest, WatchRequest, WorkerFailure,
+    AdmitRequest, ClientToken, OLDEST_PROTOCOL, PROTOCOL, RunDetails, RunKey, StopRequest, WatchRequest, WorkerFailure,
     WorkerLimit, dial, identity::Authority, master_client::MasterClient,
 };
 use tez_rules::{Call, Link, Outage, OutageCause};
@@ -87,6 +87,13 @@ impl Connection {
         if self.state.changed().await.is_err() {
             std::future::pending().await
         }
+    }
+
+    /// `None` if the master has nothing on this run, is too old to tell, or does not answer.
+    pub async fn recall(&self, key: &str) -> Option<RunDetails> {
+        let mut client = self.state.borrow().client.clone()?;
+        let reply = client.recall(RunKey { key: key.to_owned(), ..Default::default() });
+        Some(tokio::time::timeout(CALL_TIMEOUT, reply).await.ok()?.ok()?.into_inner())
     }
 
     pub async fn call(&self, call: Call) -> Result<()> {

@@ -11,7 +11,7 @@ use rcgen::{
     ExtendedKeyUsagePurpose::{self, ClientAuth, ServerAuth},
     IsCa, Issuer, KeyPair, KeyUsagePurpose,
 };
-use tez_api::names::{Application, gateway_name};
+use tez_api::names::{Application, gateway_name, history_name};
 
 use crate::{Certificate, MasterConfig};
 
@@ -55,6 +55,11 @@ impl Authority {
         self.sign(&gateway_name(namespace), &[ServerAuth])
     }
 
+    /// Nothing renews this one, so it lasts as long as the authority.
+    pub fn for_history(&self, namespace: &str) -> Result<Certificate, Error> {
+        self.sign_for(AUTHORITY_LIFETIME, &history_name(namespace), &[ServerAuth])
+    }
+
     pub fn master_files(&self, application: &Application, config: &MasterConfig) -> Result<Files, Error> {
         let mut files = self.files("master", self.for_master(application)?);
         files.insert("master.pb".into(), config.encode_to_vec());
@@ -75,8 +80,12 @@ impl Authority {
     }
 
     fn sign(&self, name: &str, purposes: &[ExtendedKeyUsagePurpose]) -> Result<Certificate, Error> {
+        self.sign_for(self.lifetime, name, purposes)
+    }
+
+    fn sign_for(&self, lifetime: Duration, name: &str, purposes: &[ExtendedKeyUsagePurpose]) -> Result<Certificate, Error> {
         let key = KeyPair::generate()?;
-        let mut parameters = parameters(name, self.lifetime);
+        let mut parameters = parameters(name, lifetime);
         parameters.subject_alt_names = vec![rcgen::SanType::DnsName(name.try_into()?)];
         parameters.extended_key_usages = purposes.to_vec();
         Ok(Certificate { certificate: parameters.signed_by(&key, &self.issuer)?.pem(), key: key.serialize_pem() })

@@ -10,11 +10,13 @@
 #[cfg(feature = "services")]
 mod dial;
 pub mod identity;
+mod record;
 #[cfg(feature = "services")]
 pub mod tls;
 
 #[cfg(feature = "services")]
 pub use dial::dial;
+pub use record::Record;
 
 include!(concat!(env!("OUT_DIR"), "/tezoperator.v1.rs"));
 

@@ -25,6 +25,7 @@ mod clock;
 mod dag;
 mod decision;
 mod dispatch;
+pub mod history;
 mod namespace;
 mod objects;
 pub mod queues;

@@ -31,3 +31,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A schedule's run has taken longer than it should. `kubectl get tezschedules -A` says what it waits for.
+      - alert: TezHistoryBehind
+        expr: min_over_time(tez_history_waiting_bytes[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: History takes no records, and they will be lost once 64 MiB wait. `kubectl tez history` says why.

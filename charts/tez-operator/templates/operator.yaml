@@ -56,6 +56,19 @@ spec:
             {{- /* Kubernetes would expand $(NAME). */}}
             - {{ print "--session-defaults=" (toJson .) | replace "$" "$$" | quote }}
             {{- end }}
+            {{- with .Values.history }}
+            {{- if .enabled }}
+            - --history
+            {{- if not .databaseSecret }}
+            {{- $claim := dict "accessModes" (list "ReadWriteOnce") "resources" (dict "requests" (dict "storage" .size)) }}
+            {{- with .storageClassName }}{{ $_ := set $claim "storageClassName" . }}{{ end }}
+            - {{ print "--history-claim=" (toJson $claim) | quote }}
+            {{- end }}
+            {{- end }}
+            {{- with .url }}
+            - {{ print "--pages-url=" . | quote }}
+            {{- end }}
+            {{- end }}
           env:
             - name: TEZ_OPERATOR_IMAGE
               value: {{ include "image" . | quote }}

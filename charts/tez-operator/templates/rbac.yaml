@@ -44,8 +44,11 @@ metadata:
   name: tez-operator
   namespace: {{ .Release.Namespace | quote }}
 rules:
-  - {apiGroups: [""], resources: [secrets], resourceNames: [tez-operator-authority], verbs: [get]}
-  - {apiGroups: [""], resources: [secrets, configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [tez-operator-authority, tez-history], verbs: [get]}
+  - {apiGroups: [""], resources: [secrets, configmaps, persistentvolumeclaims], verbs: [create]}
+  # It makes history's claim, and replaces its pod after an upgrade.
+  - {apiGroups: ["", apps], resources: [persistentvolumeclaims, statefulsets], resourceNames: [tez-history], verbs: [get]}
+  - {apiGroups: [""], resources: [pods], resourceNames: [tez-history-0], verbs: [get, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [tez-operator], verbs: [get, update]}
 {{- $bindings := list (list "Role" "tez-operator" .Release.Namespace) (list "ClusterRole" "tez-operator" "") }}

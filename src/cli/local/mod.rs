@@ -21,13 +21,17 @@ use process::JavaProcess;
 use specs::localized_dag;
 use tez_api::{DagStatus, DriverResult, Meta, Reason, TezSessionSpec, Time, names};
 use tez_compile::pods::{DriverOf, Launch, PodRole};
+use tez_history::Store;
 use tez_k8s::signals::Interrupts;
-use tez_rules::{Action, Change, Dag, Exit, Home, Kind, Object, Pod, PodState, Session, SessionSummary, World};
+use tez_proto::Record;
+use tez_rules::{Action, Change, Dag, Exit, Home, Kind, Object, Pod, PodState, Session, SessionSummary, World, history::{self, Scene}};
 
 pub use agenda::Agenda;
 pub use runtime::Runtime;
 pub use specs::{cluster_only, localized, lookout, secrets};
 
+/// The namespace of local runs in history.
+pub const NAMESPACE: &str = "local";
 const SESSION: &str = "local";
 const RETRY: Duration = Duration::from_millis(200);
 
@@ -41,6 +45,19 @@ pub struct Options {
     pub debug_port: Option<u16>,
     /// Where the master's log goes, if not to standard error.
     pub log: Option<std::fs::File>,
+    /// Unset if it could not be opened.
+    pub history: Option<Store>,
+}
+
+impl Options {
+    /// No run fails for the sake of its history.
+    pub async fn keep(&self, record: &Record) {
+        if let Some(store) = &self.history
+            && let Err(error) = store.add(&[record.to_message()]).await
+        {
+            eprintln!("This run is not in your history: {error:#}");
+        }
+    }
 }
 
 pub struct LocalSession<'a> {
@@ -50,6 +67,8 @@ pub struct LocalSession<'a> {
     process: Option<JavaProcess>,
     /// The settings that were already named as left out.
     told: BTreeSet<String>,
+    /// When the current attempt began.
+    began: Time,
 }
 
 impl<'a> LocalSession<'a> {
@@ -65,7 +84,7 @@ impl<'a> LocalSession<'a> {
                 Change::Summary(SESSION.into(), Some(summary))
             }
         });
-        Self { options, world, session_uid, process: None, told: BTreeSet::new() }
+        Self { options, world, session_uid, process: None, told: BTreeSet::new(), began: Time::now() }
     }
 
     /// Runs a DAG to its end, and says whether it was interrupted. The first interrupt cancels it, and the second
@@ -155,11 +174,14 @@ impl<'a> LocalSession<'a> {
                 }
                 self.world.apply(Change::Put(Object::Session(session)));
             }
-            Action::WriteDag { name, status } => self.edit_dag(&name, |dag| {
+            Action::WriteDag { name, status } => {
+                self.record(&name, &status).await?;
+                self.edit_dag(&name, |dag| {
                 // Only one step runs at a time, so none before it can start over meanwhile.
                 Arc::make_mut(&mut dag.dependencies).attempt = status.submission.as_ref().map(|it| it.key.clone());
                 dag.status = *status;
-            })?,
+            })?;
+            }
             Action::WriteDagMetadata { name, metadata } => {
                 self.edit_dag(&name, |dag| dag.operator_metadata = metadata)?
             }
@@ -191,6 +213,23 @@ impl<'a> LocalSession<'a> {
             Action::DeletePod { .. } => self.delete_pod().await?,
             other => bail!("a local run cannot do {other:?}"),
         }
+        Ok(())
+    }
+
+    async fn record(&mut self, name: &str, new: &DagStatus) -> Result<()> {
+        let key = self.dag(name)?.status.submission.as_ref().map(|submission| submission.key.clone());
+        if key.is_none() {
+            self.began = Time::now();
+        }
+        let pod = self.world.workload().pods.values().next();
+        let scene = Scene { namespace: NAMESPACE, session: None, pod, began: Some(self.began), now: Time::now() };
+        let Some(mut record) = history::of_dag(self.dag(name)?, new, scene) else { return Ok(()) };
+        if let (Some(master), Some(key)) = (&self.process, key)
+            && let Some(details) = master.recall(&key).await
+        {
+            record.add(details);
+        }
+        self.options.keep(&record).await;
         Ok(())
     }
 

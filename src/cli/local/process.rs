@@ -18,7 +18,7 @@ use tez_api::{
 };
 use tez_compile::settings;
 use tez_k8s::master::Connection;
-use tez_proto::{DriverConfig, MasterConfig, identity::Authority};
+use tez_proto::{DriverConfig, MasterConfig, RunDetails, identity::Authority};
 use tez_rules::{Call, Exit, Link};
 use tokio::process::{Child, ChildStdin, Command};
 
@@ -133,6 +133,10 @@ impl JavaProcess {
 
     pub async fn call(&self, call: Call) -> Result<()> {
         self.connection.as_ref().context("the master has not started")?.call(call).await
+    }
+
+    pub async fn recall(&self, key: &str) -> Option<RunDetails> {
+        self.connection.as_ref()?.recall(key).await
     }
 
     /// With whatever its tasks have started.

@@ -71,7 +71,10 @@ impl Actor {
         Ok(())
     }
 
-    async fn call(&self, call: Call) -> Result<()> {
+    async fn call(&mut self, call: Call) -> Result<()> {
+        if let Call::Acknowledge(key) = &call {
+            self.record_clients(Some(key)).await;
+        }
         let submits = matches!(call, Call::Submit(_));
         faults::crash_if(submits, "before-submit");
         self.connection.as_ref().context("no master runs")?.call(call).await?;
@@ -91,17 +94,21 @@ impl Actor {
         }
         self.events.publish::<TezSession>(&new.meta, events::of_session(&old.status, &new.status));
         self.events.publish::<TezSession>(&new.meta, events::of_left_out(&old.status, &new.status));
+        if old.status.end_time.is_none() && new.status.end_time.is_some() {
+            self.record_clients(None).await;
+        }
         self.world.apply(Change::Put(Object::Session(new)));
         Ok(())
     }
 
     async fn write_dag(&mut self, name: &str, status: &DagStatus) -> Result<()> {
-        let old = self.dag(name)?;
+        let old = self.dag(name)?.clone();
         faults::crash_if(old.status.submission.is_some() && status.is_finished(), "before-result");
         let new = decode::dag(&write_status(&self.objects::<TezDag>(), &old.meta, status).await?);
         let new = Dag { arrived: Time::now(), dependencies: old.dependencies.clone(), ..new };
         self.context.metrics.note_dag(&old.status, &new.status);
         self.events.publish::<TezDag>(&new.meta, events::of_dag(&old.status, &new));
+        self.record_dag(&old, &new.status).await;
         self.world.apply(Change::Put(Object::Dag(new)));
         Ok(())
     }

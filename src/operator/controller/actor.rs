@@ -1,6 +1,6 @@
 //! The task of one session or dispatcher. It owns that one's world, into which both watches and its own writes go.
 
-use std::{collections::HashSet, net::SocketAddr, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{collections::{HashMap, HashSet}, net::SocketAddr, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use k8s_openapi::api::core::v1::Pod;
@@ -39,6 +39,10 @@ pub struct Actor {
     pub(super) events: Events,
     /// The UIDs of the waiting pods whose dependents are known to exist.
     pub(super) pods_with_dependents: HashSet<String>,
+    /// When each attempt under way began, by its DAG's name. Status has only the time of the first.
+    pub(super) attempt_starts: HashMap<String, Time>,
+    /// The master's UID and the number of the last stock client's DAG that history was told of.
+    pub(super) last_recorded: (String, i64),
     changes: UnboundedReceiver<Box<Change>>,
     quota: QuotaHandle,
     /// The namespace's right to a thread for slow work. One at a time keeps a tenant from taking them all.
@@ -61,6 +65,8 @@ impl Actor {
             world: World::new(home),
             connection: None,
             pods_with_dependents: HashSet::new(),
+            attempt_starts: HashMap::new(),
+            last_recorded: Default::default(),
             quota,
             slow_lane,
             changes,

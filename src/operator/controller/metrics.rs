@@ -9,8 +9,10 @@ use prometheus_client::{
     },
     registry::{Registry, Unit},
 };
-use tez_api::{Amount, DagStatus, Reason, ScheduleStatus, SessionStatus, Time};
+use tez_api::{Amount, DagStatus, Reason, RunSummary, ScheduleStatus, SessionStatus, Time};
 use tez_rules::queues::{Queue, Use};
+
+use super::outbox::Outbox;
 
 type ByPhase<M> = Family<[(&'static str, String); 1], M>;
 
@@ -52,7 +54,7 @@ impl Drop for Share {
 }
 
 impl Metrics {
-    pub fn new() -> Self {
+    pub fn new(outbox: Option<&Outbox>) -> Self {
         let seconds = || Histogram::new(exponential_buckets(0.25, 3.0, 12));
         let mut it = Self {
             registry: Registry::with_prefix("tez"),
@@ -75,7 +77,7 @@ impl Metrics {
         registry.register("workers", "Workers attached to a master", it.workers.clone());
         registry.register("queue_millicores", "A queue's use, backlog, guarantee and limit", it.queue_cpu.clone());
         registry.register_with_unit("queue_memory", "The same for its memory", Unit::Bytes, it.queue_memory.clone());
-        registry.register("dags_finished", "Runs of TezDags that have ended", it.finished.clone());
+        registry.register("dags_finished", "Runs of TezDags and stock clients' DAGs that have ended", it.finished.clone());
         registry.register_with_unit(
             "dag_wait",
             "From a TezDag's arrival to its first submit",
@@ -84,7 +86,7 @@ impl Metrics {
         );
         registry.register_with_unit(
             "dag_run",
-            "From a TezDag's first submit to its end",
+            "From a DAG's first submit to its end",
             Unit::Seconds,
             it.runs.clone(),
         );
@@ -95,6 +97,11 @@ impl Metrics {
             it.master_starts.clone(),
         );
         registry.register("reconcile_errors", "Actions that failed and will be retried", it.errors.clone());
+        if let Some(Outbox { bytes, lost, cut, .. }) = outbox {
+            registry.register_with_unit("history_waiting", "Records that wait for history", Unit::Bytes, bytes.clone());
+            registry.register("history_lost", "Records that did not fit the buffer", lost.clone());
+            registry.register("history_cut", "Records of which only the summary did", cut.clone());
+        }
         it
     }
 
@@ -141,6 +148,11 @@ impl Metrics {
                 both.map(|(family, count)| (family.get_or_create(&labels).clone(), count.min(1 << 60).cast_signed()))
             });
         Share::new(parts.collect())
+    }
+
+    pub fn note_client_dag(&self, run: &RunSummary) {
+        self.finished.get_or_create(&[("phase", run.phase.clone())]).inc();
+        self.runs.observe(run.millis() as f64 / 1000.0);
     }
 
     pub fn note_dag(&self, old: &DagStatus, new: &DagStatus) {

@@ -14,11 +14,14 @@ mod events;
 #[cfg(test)]
 mod fake_api;
 mod faults;
+mod history;
 mod leader;
 mod metrics;
+mod outbox;
 mod pod_actions;
 mod queue_status;
 mod quota;
+mod recording;
 mod router;
 mod schedules;
 mod watches;
@@ -48,6 +51,8 @@ use tokio::sync::watch;
 use crate::gateway;
 
 const AUTHORITY_SECRET: &str = "tez-operator-authority";
+/// An upgrade replaces history too. This is within the pod's grace period.
+const LAST_DELIVERY: Duration = Duration::from_secs(25);
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
@@ -81,6 +86,15 @@ pub struct Options {
     /// How long a certificate is valid. A master's is renewed after a tenth of that
     #[arg(long, default_value = "2160h", value_parser = lifetime)]
     certificate_lifetime: Duration,
+    /// Send each run to the history service
+    #[arg(long)]
+    history: bool,
+    /// The spec of the claim to create for that service, as JSON
+    #[arg(long, requires = "history", value_parser = from_json::<serde_json::Value>)]
+    history_claim: Option<serde_json::Value>,
+    /// Where people reach the web pages, for clients' tracking URLs
+    #[arg(long, default_value = "http://localhost:8417")]
+    pages_url: String,
 }
 
 struct Context {
@@ -93,6 +107,8 @@ struct Context {
     authority: Arc<Authority>,
     election: Election,
     metrics: metrics::Metrics,
+    /// Set unless history is turned off.
+    outbox: Option<outbox::Outbox>,
 }
 
 /// Returns once `stop` has and the lease is handed over.
@@ -110,13 +126,15 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
     let client = Client::try_from(config)?;
     let authority = Authority::load(authority(&client).await?, options.certificate_lifetime)
         .with_context(|| format!("the Secret {AUTHORITY_SECRET} holds no usable key"))?;
+    let outbox = options.history.then(outbox::Outbox::default);
     let context = Arc::new(Context {
         image: options.image,
         pull: Pull { secrets: options.image_pull_secrets, policy: options.image_pull_policy },
         namespaces: options.namespaces,
         capacity: options.capacity.as_ref().map(Amount::from),
         defaults: Arc::new(compact(&options.session_defaults)),
-        metrics: metrics::Metrics::new(),
+        metrics: metrics::Metrics::new(outbox.as_ref()),
+        outbox,
         authority: Arc::new(authority),
         election: Election::new(lease_client, options.identity),
         client,
@@ -125,15 +143,21 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
     let candidate = context.clone();
     let election = vital.spawn(async move { candidate.election.campaign(terms).await });
     let health = vital.spawn(serve_health(options.health, context.clone()));
+    tokio::spawn(history::serve(context.clone(), options.history_claim));
     tokio::select! {
         served = health => served??,
-        served = gateway::serve(&options.gateway, context.client.clone(), context.authority.clone()) => served?,
+        served = gateway::serve(&options.gateway, context.client.clone(), context.authority.clone(), options.pages_url) => served?,
         () = lead(context.clone(), current_term) => {}
         () = stop => {}
     }
     election.abort();
     _ = election.await;
     context.election.resign().await;
+    if let Some(outbox) = &context.outbox
+        && tokio::time::timeout(LAST_DELIVERY, outbox.drain()).await.is_err()
+    {
+        tracing::warn!(lost = outbox.waiting(), "history has not taken these runs' records");
+    }
     Ok(())
 }
 

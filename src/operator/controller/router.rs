@@ -365,7 +365,8 @@ mod tests {
             defaults: Arc::default(),
             authority: Arc::new(Authority::load(Authority::generate().unwrap(), Duration::from_mins(1)).unwrap()),
             election: Election::new(client.clone(), "a".into()),
-            metrics: Metrics::new(),
+            metrics: Metrics::new(None),
+            outbox: None,
             client,
         };
         Router::new(Arc::new(context), 1)

@@ -38,6 +38,7 @@ pub struct Submission {
 pub struct Report {
     id: String,
     session: String,
+    tracking_url: String,
     queue: Option<String>,
     name: String,
     user: String,
@@ -82,6 +83,7 @@ impl Submission {
             owner: owner.to_owned(),
             timeout: span(self.client_timeout_secs.into())?,
             tags: self.tags.clone(),
+            template: self.template.clone().filter(|name| !name.is_empty()),
             killed: None,
         };
         let mut spec = TezSessionSpec {
@@ -157,6 +159,7 @@ impl Report {
             finish_time: status.end_time.map_or(0, |time| time.0.as_millisecond()),
             progress: if has_ended { 1.0 } else { done / total.max(1.0) },
             session: session.name_any(),
+            tracking_url: String::new(),
             queue: status.queue,
             name: client.map_or_else(|| session.name_any(), |client| client.name.clone()),
             user: session.spec.hadoop_user.clone().unwrap_or_default(),
@@ -175,6 +178,10 @@ impl Report {
         let report =
             Self::of(session, of_client.or(session.status.as_ref().and_then(|it| it.application_id.as_ref()))?)?;
         Some(Self { state: if report.is_up { "RUNNING" } else { report.state }, ..report })
+    }
+
+    pub fn link_to(&mut self, pages_url: &str, namespace: &str) {
+        self.tracking_url = format!("{}/sessions/{namespace}/{}", pages_url.trim_end_matches('/'), self.session);
     }
 
     pub fn has_master(&self) -> bool {

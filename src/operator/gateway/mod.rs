@@ -51,6 +51,7 @@ struct Gateway {
     authority: Arc<Authority>,
     access: Access,
     throttle: Throttle,
+    pages_url: String,
 }
 
 /// The client jar repeats a call that ends in 5xx, and shows the message of any other.
@@ -84,9 +85,9 @@ struct Inquiry {
     timeout_secs: Option<u32>,
 }
 
-pub async fn serve(addresses: &[SocketAddr], client: Client, authority: Arc<Authority>) -> anyhow::Result<()> {
+pub async fn serve(addresses: &[SocketAddr], client: Client, authority: Arc<Authority>, pages_url: String) -> anyhow::Result<()> {
     let gateway =
-        Arc::new(Gateway { access: Access::new(client.clone()), throttle: Throttle::new(), client, authority });
+        Arc::new(Gateway { access: Access::new(client.clone()), throttle: Throttle::new(), client, authority, pages_url });
     let calls = Router::new()
         .route("/submit", post(submit))
         .route("/report", post(report))
@@ -145,6 +146,7 @@ async fn submit(
 async fn report(State(gateway): State<Arc<Gateway>>, call: Call, Body(inquiry): Body<Inquiry>) -> Reply<Report> {
     let session = gateway.once_started(gateway.session(&call).await?).await;
     let mut report = Report::of(&session, &call.id).ok_or_else(|| not_found(&call.id))?;
+    report.link_to(&gateway.pages_url, &call.namespace);
     if report.has_master() && session.spec.kerberos.is_some() && session.spec.client.is_none() {
         // Code that runs there gets the tokens of the session's principal.
         return Err(refusal("a client cannot attach to a session with `kerberos`; use it as a template"));
@@ -175,7 +177,7 @@ async fn list(State(gateway): State<Arc<Gateway>>, call: Call) -> Reply<Vec<Repo
         allowed => allowed.map(|()| true)?,
     };
     let sessions = untyped::<TezSession>(&gateway.client, &call.namespace);
-    let (mut parameters, mut reports) = (ListParams::default().limit(500), Vec::new());
+    let (mut parameters, mut reports) = (ListParams::default().limit(500), Vec::<Report>::new());
     loop {
         let page = timely(sessions.list(&parameters)).await?;
         // A session that does not decode has no master.
@@ -186,6 +188,9 @@ async fn list(State(gateway): State<Arc<Gateway>>, call: Call) -> Reply<Vec<Repo
         }
         parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if parameters.continue_token.is_none() {
+            for report in &mut reports {
+                report.link_to(&gateway.pages_url, &call.namespace);
+            }
             return Ok(Json(reports));
         }
     }

@@ -4,6 +4,7 @@ import com.google.protobuf.ByteString;
 import io.tezoperator.clients.ClientLaunch;
 import io.tezoperator.clients.KeptResult;
 import io.tezoperator.clients.Leases;
+import io.tezoperator.common.Secrets;
 import io.tezoperator.proto.AdmitRequest;
 import io.tezoperator.proto.ClientDag;
 import io.tezoperator.proto.ClientToken;
@@ -46,6 +47,8 @@ final class ClientDagService {
   private static final int FULL_RESULTS = 100;
   /** As on YARN, time for the client of a single DAG to ask how it ended. */
   private static final long LINGER_SECONDS = 5;
+  /** Every snapshot repeats this much of a query. */
+  private static final int SHORT_SQL = 2000;
 
   final Leases leases = new Leases(System::currentTimeMillis);
   private final MasterConfig config;
@@ -172,8 +175,9 @@ final class ClientDagService {
     long number = serial.incrementAndGet();
     SubmitRequest.Builder request = SubmitRequest.newBuilder().setKey("client-" + number)
         .setSerialized(plan.toByteString()).addAllMasterFiles(ClientLaunch.refsOf(masterFiles))
-        .setClient(ClientDag.newBuilder().setNumber(number).setName(plan.getName())
-            .setQuery(plan.getCallerContext().getCallerId()));
+        .setClient(ClientDag.newBuilder().setNumber(number).setName(Secrets.redact(plan.getName()))
+            .setQuery(plan.getCallerContext().getCallerId()).setSql(Details.sql(plan, SHORT_SQL))
+            .setSubmittedMillis(System.currentTimeMillis()));
     if (config.hasDagDeadlineMillis()) {
       request.setDeadlineMillis(config.getDagDeadlineMillis());
     }

@@ -67,7 +67,9 @@ final class DagRunner {
     default void ended(Run run) {}
   }
 
+  final KeptDetails details = new KeptDetails();
   private final Parts parts;
+  private long startMillis;
   private Listener listener;
   private volatile Publication publication;
   private volatile String killCause = "";
@@ -102,6 +104,7 @@ final class DagRunner {
           request.getDeadlineMillis(), TimeUnit.MILLISECONDS);
       thread.execute(() -> {
         listener = follower;
+        startMillis = System.currentTimeMillis();
         runAsNewUser(request, run);
         deadline.cancel(false);
       });
@@ -296,6 +299,7 @@ final class DagRunner {
     }
     listener.concluded(dag, state, cause);
     run.setDiagnostics(cause.isEmpty() ? run.getDiagnostics() : cause);
+    details.keep(dag, run.build(), startMillis);
     switch (state) {
       case SUCCEEDED -> run.setOutcome(Outcome.OUTCOME_SUCCEEDED);
       case FAILED -> run.setOutcome(Outcome.OUTCOME_FAILED);

@@ -10,6 +10,7 @@ import io.tezoperator.proto.Done;
 import io.tezoperator.proto.MasterGrpc;
 import io.tezoperator.proto.Outcome;
 import io.tezoperator.proto.Protocol;
+import io.tezoperator.proto.RunDetails;
 import io.tezoperator.proto.RunKey;
 import io.tezoperator.proto.Snapshot;
 import io.tezoperator.proto.StopRequest;
@@ -147,8 +148,24 @@ final class MasterService extends MasterGrpc.MasterImplBase {
 
   @Override
   public void acknowledge(RunKey request, StreamObserver<Done> reply) {
+    runner.details.forget(request.getKey());
     ledger.acknowledge(request.getKey());
     done(reply);
+  }
+
+  @Override
+  public void recall(RunKey request, StreamObserver<RunDetails> reply) {
+    try {
+      RunDetails details = runner.details.recall(request.getKey());
+      if (details == null) {
+        reply.onError(Status.NOT_FOUND.asException());
+        return;
+      }
+      reply.onNext(details);
+      reply.onCompleted();
+    } catch (IOException e) {
+      reply.onError(e);
+    }
   }
 
   @Override

@@ -32,7 +32,7 @@ final class Reports {
     report.setName(reply.path("name").asText());
     report.setUser(reply.path("user").asText());
     report.setQueue(reply.path("queue").asText("default"));
-    report.setTrackingUrl("kubectl tez status " + reply.path("session").asText());
+    report.setTrackingUrl(reply.path("trackingUrl").asText());
     report.setYarnApplicationState(YarnApplicationState.valueOf(reply.path("state").asText()));
     report.setFinalApplicationStatus(FinalApplicationStatus.valueOf(reply.path("finalStatus").asText()));
     report.setDiagnostics(reply.path("diagnostics").asText());

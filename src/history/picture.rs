@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use petgraph::{algo::toposort, graphmap::DiGraphMap};
 use quick_xml::escape::escape;
 
-use super::describe::{coloured, plain};
+use crate::text::{coloured, plain};
 
 pub struct Node {
     pub name: String,
@@ -119,16 +119,17 @@ pub fn svg(nodes: &[Node]) -> String {
                 y1 = y + 32
             );
         }
-        let colour = match node.state.to_lowercase().as_str() {
-            "succeeded" => "#1a7f37",
-            "running" => "#0969da",
-            "failed" | "killed" | "error" => "#cf222e",
-            _ => "#6e7781",
+        // The classes let a page give it the colours of its theme.
+        let (class, colour) = match node.state.to_lowercase().as_str() {
+            "succeeded" => ("good", "#1a7f37"),
+            "running" => ("busy", "#0969da"),
+            "failed" | "killed" | "error" => ("bad", "#cf222e"),
+            _ => ("quiet", "#6e7781"),
         };
         boxes += &format!(
-            "<g transform='translate({x} {y})'><title>{}</title><rect width='{WIDTH}' height='64' rx='6' fill='white' stroke='{colour}'/>\
-             <rect x='8' y='52' width='{:.0}' height='5' fill='{colour}'/><text x='8' y='22' font-weight='bold'>{}</text>\
-             <text x='8' y='42' fill='{colour}'>{}</text></g>\n",
+            "<g class='node {class}' transform='translate({x} {y})'><title>{}</title><rect width='{WIDTH}' height='64' rx='6' fill='white' stroke='{colour}'/>\
+             <rect class='done' x='8' y='52' width='{:.0}' height='5' fill='{colour}'/><text x='8' y='22' font-weight='bold'>{}</text>\
+             <text class='state' x='8' y='42' fill='{colour}'>{}</text></g>\n",
             escape(plain(&format!("{}: {}", node.name, node.detail))),
             node.done.clamp(0.0, 1.0) * (WIDTH - 16) as f64,
             short(&node.name),

@@ -43,13 +43,21 @@ on_cluster() { # PART...
   "$HERE/client" "$ROOT/benches/client.sh" "$work" "$@" >>"$work/samples/operator" 2>"$work/client.log"
 }
 
+with_standby() { # PART...
+  "$HERE/kubectl" patch tezsession/clients --type=merge -p '{"spec": {"standby": 1}}' >/dev/null
+  "$HERE/client" "$ROOT/benches/client.sh" "$work" "$@" 2>"$work/client.log" |
+    sed -nE 's/^(cold-client|hive-connection)/standby-&/p' >>"$work/samples/operator"
+  "$HERE/kubectl" patch tezsession/clients --type=merge -p '{"spec": {"standby": null}}' >/dev/null
+}
+
 has_no_finalizer() { [ -z "$("$HERE/kubectl" get "tezdag/$1" -o jsonpath='{.metadata.finalizers}')" ]; }
 
 for part; do
   case $part in
     latency)
-      for mode in stock tuned; do on_yarn $mode latency; done
+      for mode in stock tuned two; do on_yarn $mode latency; done
       on_cluster latency
+      with_standby latency
       "$HERE/run" "$bench" latency >>"$work/samples/operator"
       ;;
     sort)
@@ -62,6 +70,7 @@ for part; do
       for _ in $(seq "${BENCH_ROUNDS:-1}"); do
         on_yarn stock hive tpch connect
         on_cluster hive tpch connect four
+        with_standby hive connect
         on_yarn two hive tpch
         for mode in stock two; do SESSIONS=4 on_yarn $mode hive four; done
       done

@@ -134,6 +134,10 @@ impl master_server::Master for Master {
         Ok(Response::new(Default::default()))
     }
 
+    async fn claim(&self, _: Request<tez_proto::ClaimRequest>) -> Reply<Done> {
+        Ok(Response::new(Done {}))
+    }
+
     async fn acknowledge(&self, request: Request<RunKey>) -> Reply<Done> {
         self.state.send_modify(|state| state.runs.retain(|run| run.key != request.get_ref().key));
         Ok(Response::new(Done {}))

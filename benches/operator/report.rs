@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, fs, path::Path};
 
 use anyhow::Result;
 
-/// YARN has no `TezDag`, so those measures of ours are set against its stock client.
+/// YARN has no `TezDag` and no standby, so those measures of ours are set against its stock client.
 fn counterpart(measure: &str) -> String {
-    measure.replace("tezdag", "client")
+    measure.replace("tezdag", "client").replace("standby-", "")
 }
 
 /// Each measure's samples, sorted.

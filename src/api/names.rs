@@ -14,6 +14,8 @@ pub const APPLICATION_LABEL: &str = "tez-operator.io/application";
 /// A master has this while it runs a DAG, and its disruption budget covers it only then.
 pub const BUSY_LABEL: &str = "tez-operator.io/busy";
 pub const QUEUE_LABEL: &str = "tez-operator.io/queue";
+/// On a standby, until it is claimed. It names the session of which that is a copy.
+pub const STANDBY_LABEL: &str = "tez-operator.io/standby";
 pub const RUN_LABEL: &str = "tez-operator.io/run";
 pub const SCHEDULE_LABEL: &str = "tez-operator.io/schedule";
 

@@ -7,7 +7,7 @@ use kube_derive::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Fragment, Quantity, Reference, SessionStatus, Settings, Span};
+use super::{Fragment, Quantity, Reference, SessionStatus, Settings, Span, Time};
 
 /// A Tez master that runs DAGs one after another, and the workers that it starts on demand.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +35,9 @@ pub struct TezSessionSpec {
     pub suspend: Option<bool>,
     /// Marks a session that only stock clients copy. It never runs itself, and is Ready.
     pub template: Option<bool>,
+    /// How many copies to keep started, each with a worker, for the next stock clients or drivers' sessions. Default: 0.
+    #[schemars(range(max = 100))]
+    pub standby: Option<u32>,
     /// The TezQueue to join, if any exists. Default: the namespace's only queue, or else the one named `default`.
     pub queue: Option<String>,
     /// Keeps every DAG's logs and Tez's history below this path or Hadoop URI. Default: logs go with their pods.
@@ -84,7 +87,7 @@ pub struct Client {
     pub application_id: String,
     /// The name that the client gave it.
     pub name: String,
-    /// The Kubernetes user that started it.
+    /// The Kubernetes user that started it. A standby has none yet.
     pub owner: String,
     /// How long the client may be silent before it is taken for dead.
     pub timeout: Span,
@@ -93,6 +96,8 @@ pub struct Client {
     pub tags: Vec<String>,
     /// The session of which this one is a copy.
     pub template: Option<String>,
+    /// When its client took it, if it was a standby.
+    pub claim_time: Option<Time>,
     /// Ends the session at once.
     pub killed: Option<bool>,
 }
@@ -243,6 +248,25 @@ fn length_or(span: &Option<Span>, default_seconds: i64) -> Option<SignedDuration
 }
 
 impl TezSessionSpec {
+    pub fn is_standby(&self) -> bool {
+        self.client.as_ref().is_some_and(|client| client.owner.is_empty())
+    }
+
+    /// What all copies of this session share, whichever client they serve.
+    pub fn as_copy(&self) -> Self {
+        Self {
+            idle_timeout: None,
+            hadoop_user: None,
+            client: None,
+            suspend: None,
+            template: None,
+            standby: None,
+            prewarm: None,
+            recovery: None,
+            ..self.clone()
+        }
+    }
+
     pub fn idle_timeout(&self) -> Option<SignedDuration> {
         self.idle_span().length()
     }
@@ -274,7 +298,7 @@ impl TezSessionSpec {
 
     /// Whether the two differ only in fields that need no new master.
     pub fn same_master_as(&self, other: &Self) -> bool {
-        let of_master = |spec: &Self| Self { start_timeout: None, suspend: None, ..spec.clone() };
+        let of_master = |spec: &Self| Self { start_timeout: None, suspend: None, standby: None, ..spec.clone() };
         of_master(self) == of_master(other)
     }
 }

@@ -30,7 +30,7 @@ pub struct SessionStatus {
     pub reason: Option<Reason>,
     /// The same in a sentence.
     pub message: Option<String>,
-    /// The Tez application id of the current or last master.
+    /// The Tez application id of the current or last master. A standby keeps the one that it was started with.
     pub application_id: Option<String>,
     /// The queue that it has joined.
     pub queue: Option<String>,

@@ -41,7 +41,7 @@ pub fn session(session: &TezSession) -> String {
         ("Message", status.message),
         ("Queue", status.queue),
         ("Sleeps after", status.idle_timeout.map(|span| span.to_string())),
-        ("Application", status.application_id),
+        ("Application", client.map(|client| client.application_id.clone()).or(status.application_id)),
         ("Client", client.map(|client| client.name.clone())),
         ("Owner", client.map(|client| client.owner.clone())),
         ("User", session.spec.hadoop_user.clone()),

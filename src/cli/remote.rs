@@ -184,7 +184,7 @@ impl Target {
 
 fn is_known_as(session: &DynamicObject, name: &str) -> bool {
     let status = &session.data["status"];
-    let application = status["applicationId"].as_str().or(session.data["spec"]["client"]["applicationId"].as_str());
+    let application = session.data["spec"]["client"]["applicationId"].as_str().or(status["applicationId"].as_str());
     // A DAG's id is its application's, with another first word and a number.
     let of_dag =
         name.strip_prefix("dag_").and_then(|rest| rest.rsplit_once('_')).map(|(id, _)| format!("application_{id}"));

@@ -13,7 +13,7 @@ use tez_api::{
     names::{Application, MASTER_PORT, OPERATOR},
 };
 use tez_proto::{
-    AdmitRequest, ClientToken, OLDEST_PROTOCOL, PROTOCOL, RunDetails, RunKey, StopRequest, WatchRequest, WorkerFailure,
+    AdmitRequest, ClaimRequest, ClientToken, OLDEST_PROTOCOL, PROTOCOL, RunDetails, RunKey, StopRequest, WatchRequest, WorkerFailure,
     WorkerLimit, dial, identity::Authority, master_client::MasterClient,
 };
 use tez_rules::{Call, Link, Outage, OutageCause};
@@ -47,6 +47,15 @@ pub async fn admit(
             .admit(request)
             .await?
             .into_inner())
+    };
+    tokio::time::timeout(CALL_TIMEOUT, reply).await?
+}
+
+/// For the gateway too.
+pub async fn claim(address: IpAddr, application: &Application, authority: &Authority, request: ClaimRequest) -> Result<()> {
+    let reply = async {
+        dial_as_operator((address, MASTER_PORT).into(), application, authority).await?.claim(request).await?;
+        Ok(())
     };
     tokio::time::timeout(CALL_TIMEOUT, reply).await?
 }
@@ -128,9 +137,13 @@ fn is_of_other_authority(error: &anyhow::Error) -> bool {
 
 impl Keeper {
     async fn run(self) {
-        let opened = Instant::now();
+        let mut opened = Instant::now();
         loop {
             let Err(error) = self.follow().await;
+            // A standby that is claimed starts its master anew, in the same pod.
+            if self.state.borrow().client.is_some() {
+                opened = Instant::now();
+            }
             let cause = if is_of_other_authority(&error) {
                 OutageCause::OtherAuthority
             } else {

@@ -81,6 +81,11 @@ pub fn of_client(run: &Run, session: &str, client: Option<&Client>, scene: Scene
     };
     let start_time = Time::from_millis(dag.submitted_millis);
     let mut record = from_status(&status, scene, if dag.submitted_millis == 0 { scene.now } else { start_time });
+    // A standby's pod was started before its application and its user were known.
+    if let (Some(client), Some(spec)) = (client, scene.session) {
+        record.summary.application_id.clone_from(&client.application_id);
+        record.summary.user = spec.user().to_owned();
+    }
     // Hive adds its end user to the query's id.
     let (query_id, user) = dag.query.split_once("_User:").unwrap_or((&dag.query, &record.summary.user));
     let shape = String::from_iter((if dag.sql.is_empty() { &dag.name } else { &dag.sql }).matches(char::is_alphabetic));

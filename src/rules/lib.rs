@@ -42,6 +42,7 @@ pub use namespace::{
     effect::Effect,
     index::NamespaceIndex,
     lookouts::{LookoutAction, Lookouts},
+    standbys::{StandbyAction, Standbys},
 };
 pub use objects::{
     dag::{Dag, Finished, OperatorMetadata, Place},

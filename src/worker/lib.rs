@@ -36,12 +36,12 @@ use processes::Processes;
 use scratch::Scratch;
 use tez_api::names::{CREDENTIALS_FOLDER, MASTER_PORT, SCRATCH_FOLDER, hadoop_host};
 use tez_proto::{
-    Certificate, Exited, Hello, PROTOCOL, WorkerCommand, WorkerEvent, worker_command::Command, worker_event::Event,
+    Certificate, Exited, Hello, PROTOCOL, Welcome, WorkerCommand, WorkerEvent, worker_command::Command, worker_event::Event,
     workers_client::WorkersClient,
 };
 use tokio::{sync::mpsc, task::JoinSet, time::Instant};
 use tokio_stream::wrappers::ReceiverStream;
-use tonic::transport::Channel;
+use tonic::{Code, Status, Streaming, transport::Channel};
 
 /// With the ping before it, less than the master waits, so tasks have ended before they are started elsewhere.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -70,6 +70,13 @@ pub struct Options {
     node: String,
 }
 
+struct Attachment {
+    client: WorkersClient<Channel>,
+    events: mpsc::Sender<WorkerEvent>,
+    commands: Streaming<WorkerCommand>,
+    welcome: Welcome,
+}
+
 struct Agent {
     context: Arc<WorkerContext>,
     jvms: BTreeMap<u64, Handle>,
@@ -94,19 +101,17 @@ async fn serve(options: Options) -> Result<()> {
     let authority = read("ca.crt")?;
     let own = Certificate { certificate: read("worker.crt")?, key: read("worker.key")? };
     tunnel::open(options.master, &options.master_name, &authority).await?;
-    let mut client = WorkersClient::new(connect(&options, &authority, &own).await?).max_decoding_message_size(64 << 20);
-    let (events, outgoing) = mpsc::channel(64);
-    let send = |event| events.send(WorkerEvent { event: Some(event) });
-    send(Event::Hello(Hello {
-        protocol: PROTOCOL,
-        pod: options.pod,
-        address: hadoop_host(options.address),
-        node: options.node,
-    }))
-    .await?;
-    let mut commands = client.attach(ReceiverStream::new(outgoing)).await?.into_inner();
-    let Some(first) = commands.message().await? else { return Ok(()) };
-    let Some(Command::Welcome(welcome)) = first.command else { bail!("the master did not begin with a welcome") };
+    let Attachment { client, events, mut commands, welcome } = loop {
+        match attach(&options, &authority, &own).await {
+            Ok(Some(attachment)) => break attachment,
+            Ok(None) => return Ok(()),
+            // A standby holds the stream until it is claimed, and then makes way for the master.
+            Err(error) if error.downcast_ref::<Status>().is_some_and(|it| it.code() == Code::Aborted) => {
+                tokio::time::sleep(Duration::from_millis(30)).await;
+            }
+            Err(error) => return Err(error),
+        }
+    };
 
     let listener = TcpListener::bind(SocketAddr::new(options.address, u16::try_from(welcome.shuffle_port)?))?;
     let mut server = shuffle::Server::new(scratch.local(), welcome.shuffle_secret, &welcome.shuffle_service);
@@ -136,11 +141,24 @@ async fn serve(options: Options) -> Result<()> {
             Some(exited) = agent.lives.join_next() => {
                 let exited = exited?;
                 agent.jvms.remove(&exited.jvm);
-                send(Event::Exited(exited)).await?;
+                events.send(WorkerEvent { event: Some(Event::Exited(exited)) }).await?;
             }
             _ = checks.tick(), if !agent.jvms.is_empty() => limits.enforce(&agent.context, &mut agent.jvms),
         }
     }
+}
+
+/// Returns `None` if the master sends it away at once.
+async fn attach(options: &Options, authority: &str, own: &Certificate) -> Result<Option<Attachment>> {
+    let mut client = WorkersClient::new(connect(options, authority, own).await?).max_decoding_message_size(64 << 20);
+    let (events, outgoing) = mpsc::channel(64);
+    let (pod, node) = (options.pod.clone(), options.node.clone());
+    let hello = Hello { protocol: PROTOCOL, pod, address: hadoop_host(options.address), node };
+    events.send(WorkerEvent { event: Some(Event::Hello(hello)) }).await?;
+    let mut commands = client.attach(ReceiverStream::new(outgoing)).await?.into_inner();
+    let Some(first) = commands.message().await? else { return Ok(None) };
+    let Some(Command::Welcome(welcome)) = first.command else { bail!("the master did not begin with a welcome") };
+    Ok(Some(Attachment { client, events, commands, welcome }))
 }
 
 /// The master may still be starting, and a NetworkPolicy can take a moment to admit a new pod.

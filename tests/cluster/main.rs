@@ -37,6 +37,7 @@ mod soak;
 mod space;
 mod spine;
 mod stalls;
+mod standby;
 mod steps;
 mod stock;
 mod storage;

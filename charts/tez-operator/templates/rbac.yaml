@@ -10,8 +10,8 @@ kind: ClusterRole
 metadata:
   name: tez-operator-tenants
 rules:
-  # It creates, ends and deletes the sessions of DAGs and of stock clients.
-  - {apiGroups: [tez-operator.io], resources: [tezsessions], verbs: [get, list, watch, create, patch, delete]}
+  # It creates, hands out, ends and deletes the sessions of DAGs and of stock clients.
+  - {apiGroups: [tez-operator.io], resources: [tezsessions], verbs: [get, list, watch, create, update, patch, delete]}
   # It creates and deletes the DAGs of schedules, and patches a finalizer and annotations.
   - {apiGroups: [tez-operator.io], resources: [tezdags], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [tez-operator.io], resources: [tezschedules], verbs: [list, watch, patch]}

@@ -73,7 +73,7 @@ impl Blueprint<'_> {
         let mut volumes = vec![mounted("tez-scratch", SCRATCH_FOLDER, json!({"emptyDir": {}}))];
         volumes.extend(settings_volumes(spec));
         let of_client = json!({"secret": {"secretName": client_secret(&self.session.name)}});
-        if spec.client.is_some() {
+        if spec.client.is_some() && !spec.is_standby() {
             volumes.push(mounted("tez-client", CLIENT_FOLDER, of_client));
         }
         let role = PodRole::Master(self.launch.clone());
@@ -182,7 +182,9 @@ fn master_script(of_client: bool) -> String {
         format!("{CLASS_PATH} {class} {CREDENTIALS_FOLDER} {SCRATCH_FOLDER}/home \"$TEZ_OPERATOR_ADDRESS\"")
     };
     let start = if of_client {
-        format!("java \"$@\" {} && exec sh {SCRATCH_FOLDER}/home/start.sh \"$@\"", java(BOOT_CLASS))
+        // A standby that is told to stop leaves no script.
+        let script = format!("{SCRATCH_FOLDER}/home/start.sh");
+        format!("java \"$@\" {} && {{ [ ! -e {script} ] || exec sh {script} \"$@\"; }}", java(BOOT_CLASS))
     } else {
         format!("exec java \"$@\" {}", java(MASTER_CLASS))
     };

@@ -181,6 +181,7 @@ pub fn for_cluster(spec: &TezSessionSpec, application: &Application, attempt: i3
         dag_deadline_millis: spec.dag_deadline.as_ref().and_then(Span::length).map(|limit| limit.as_millis() as i64),
         client: spec.client.as_ref().map(|client| ClientConfig {
             folder: CLIENT_FOLDER.into(),
+            standby: spec.is_standby(),
             timeout_millis: client.timeout.length().map_or(0, |timeout| timeout.as_millis() as i64),
         }),
         kerberos: spec.kerberos.as_ref().map(|kerberos| KerberosConfig {

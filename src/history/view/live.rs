@@ -118,7 +118,7 @@ pub fn session(session: &DynamicObject) -> Vec<Block> {
     blocks.push(Block::facts([
         ("Phase", Cell::phase(status(session, "phase"))),
         ("Message", Cell::of(status(session, "message"))),
-        ("Application", Cell::of(status(session, "applicationId"))),
+        ("Application", Cell::of(text(&session.data["spec"]["client"]["applicationId"]))),
         ("User", Cell::of(text(&session.data["spec"]["hadoopUser"]))),
         ("Queue", Cell::of(status(session, "queue"))),
         ("Workers", Cell::of(status(session, "workers"))),

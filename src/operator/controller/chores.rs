@@ -1,14 +1,15 @@
-//! What the router needs done for settled DAGs, which have no actor to do it.
+//! What the router needs done for settled DAGs and for standbys, which have no actor to do it.
 
 use std::{sync::Arc, time::Duration};
 
 use kube::api::DynamicObject;
-use tez_api::{Meta, TezDag, Time};
+use serde_json::json;
+use tez_api::{API_VERSION, Meta, TezDag, TezSession, Time, compact, names::STANDBY_LABEL};
 use tez_k8s::{
     decode,
-    requests::{timely, untyped},
+    requests::{ensure, timely, untyped},
 };
-use tez_rules::Dag;
+use tez_rules::{Dag, StandbyAction};
 use tokio::sync::Semaphore;
 
 use super::{Context, actions::delete};
@@ -44,5 +45,26 @@ async fn persist<T, F: Future<Output = kube::Result<T>>>(context: &Context, requ
         }
         drop(turn);
         tokio::time::sleep(RETRY).await;
+    }
+}
+
+/// The rules ask again for whatever does not show, so an error is only logged.
+pub async fn tend_standby(context: Arc<Context>, namespace: String, action: StandbyAction) {
+    let sessions = untyped::<TezSession>(&context.client, &namespace);
+    let outcome = async {
+        anyhow::ensure!(context.election.may_act(), "this replica does not hold the lease");
+        match action {
+            StandbyAction::Create { template, spec } => {
+                let metadata =
+                    json!({"generateName": format!("{template:.40}-standby-"), "labels": {STANDBY_LABEL: template}});
+                let session = json!({"apiVersion": API_VERSION, "kind": "TezSession", "metadata": metadata, "spec": compact(&spec)});
+                ensure(&sessions, &serde_json::from_value(session)?).await?;
+            }
+            StandbyAction::Delete(meta) => delete(&sessions, &meta, Some(meta.version)).await?,
+        }
+        Ok(())
+    };
+    if let Err(error) = outcome.await {
+        tracing::warn!(namespace, error = format!("{error:#}"), "a request for a standby will be retried");
     }
 }

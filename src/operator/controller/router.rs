@@ -13,7 +13,7 @@ use futures::{FutureExt, StreamExt};
 use tez_api::{Labels, Meta, Time};
 use tez_compile::pipeline::Links;
 use tez_rules::{
-    Change, Dag, Effect, Home, Kind, Lookouts, NamespaceIndex, Schedule,
+    Change, Dag, Effect, Home, Kind, Lookouts, NamespaceIndex, Schedule, Standbys,
     queues::Policy,
     schedule::{Planner, ScheduleAction},
 };
@@ -47,6 +47,7 @@ struct Tenant {
     index: NamespaceIndex,
     planner: Planner,
     lookouts: Lookouts,
+    standbys: Standbys,
     schedule_shares: HashMap<String, Share>,
     busy_schedules: usize,
     /// An actor ends when its inbox is dropped. Changes are boxed, since a channel keeps room for 32.
@@ -126,6 +127,7 @@ impl Router {
                 let share = session.as_ref().map(|(session, _)| self.context.metrics.share_of_session(&session.status));
                 let tenant = self.tenant(&namespace);
                 tenant.set_share(Kind::Session, &name, share);
+                tenant.standbys.put(&name, session.as_ref().map(|(session, _)| session));
                 let effects = tenant.index.put_session(&name, session);
                 self.carry_out(&namespace, effects);
                 self.start_actors(&namespace);
@@ -217,6 +219,10 @@ impl Router {
             self.plan(&namespace);
             for action in self.tenant(&namespace).lookouts.decide(Time::now()) {
                 let request = schedules::tend_lookout(self.context.clone(), namespace.clone(), action);
+                self.chores.spawn(request.map(|()| Done::Other));
+            }
+            for action in self.tenant(&namespace).standbys.decide(Time::now()) {
+                let request = chores::tend_standby(self.context.clone(), namespace.clone(), action);
                 self.chores.spawn(request.map(|()| Done::Other));
             }
             while self.chores.len() < MOST_CHORES

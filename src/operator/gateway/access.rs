@@ -12,7 +12,7 @@ use k8s_openapi::api::{
     authorization::v1::SubjectAccessReview,
     core::v1::Pod,
 };
-use kube::{Api, Client, api::PostParams};
+use kube::{Api, Client, ResourceExt, api::PostParams};
 use serde_json::{Value, from_value, json};
 use sha2::{Digest, Sha256};
 use tez_api::{
@@ -47,6 +47,7 @@ pub struct DriverPod {
     pub namespace: String,
     pub pod: tez_rules::Pod,
     pub dag: String,
+    pub session_name: String,
     /// The spec of the session that it was started with.
     pub session: Arc<TezSessionSpec>,
 }
@@ -98,8 +99,9 @@ impl Access {
             if let Some(seen) = tez_k8s::observe(&pod)
                 && let PodRole::Driver(launch, of) = seen.role.clone()
             {
+                let session_name = pod.labels().get(names::SESSION_LABEL).cloned().unwrap_or_default();
                 let driver =
-                    DriverPod { namespace: namespace.to_owned(), pod: seen, dag: of.dag, session: launch.spec };
+                    DriverPod { namespace: namespace.to_owned(), session_name, pod: seen, dag: of.dag, session: launch.spec };
                 caller.name = names::driver_identity(uid);
                 caller.driver = Some(driver);
             }

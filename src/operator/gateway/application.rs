@@ -72,7 +72,7 @@ pub fn session_name(id: &str) -> Result<String, Rejection> {
 }
 
 impl Submission {
-    pub fn session(&self, template: TezSessionSpec, id: &str, owner: &str) -> Result<TezSessionSpec, Rejection> {
+    pub fn session(&self, template: &TezSessionSpec, id: &str, owner: &str) -> Result<TezSessionSpec, Rejection> {
         let span = |seconds: i64| {
             if seconds > 0 { Span::try_from(format!("{seconds}s")).map_err(refusal) } else { Ok(Span::never()) }
         };
@@ -83,7 +83,8 @@ impl Submission {
             owner: owner.to_owned(),
             timeout: span(self.client_timeout_secs.into())?,
             tags: self.tags.clone(),
-            template: self.template.clone().filter(|name| !name.is_empty()),
+            template: self.template.clone(),
+            claim_time: None,
             killed: None,
         };
         let mut spec = TezSessionSpec {
@@ -99,11 +100,7 @@ impl Submission {
                 .filter(|name| !["", "default"].contains(name))
                 .map(str::to_owned)
                 .or(template.queue.clone()),
-            suspend: None,
-            template: None,
-            prewarm: None,
-            recovery: None,
-            ..template
+            ..template.as_copy()
         };
         let quantity = |written: Value| written.try_into().map(Some).map_err(refusal);
         spec.master.resources = Resources {
@@ -246,7 +243,7 @@ mod tests {
         let asked = json!({"user": "alice", "memoryMb": 4096, "cores": 3, "idleTimeoutSecs": -1, "clientTimeoutSecs": 0, "launch": "", "settings": ""});
         let template = serde_json::from_value(json!({"suspend": true, "image": "own", "idleTimeout": "1m"})).unwrap();
         let spec =
-            serde_json::from_value::<Submission>(asked).unwrap().session(template, "application_1_1", "o").unwrap();
+            serde_json::from_value::<Submission>(asked).unwrap().session(&template, "application_1_1", "o").unwrap();
         assert_eq!(
             (spec.master.resources.cores(), spec.master.memory_mb(), spec.image.as_deref()),
             (3.0, 4096, Some("own"))

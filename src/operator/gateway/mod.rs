@@ -6,6 +6,7 @@ mod access;
 mod application;
 mod listener;
 mod looks;
+mod standby;
 mod throttle;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
@@ -39,12 +40,16 @@ use tez_k8s::{
 use tez_proto::{AdmitRequest, identity::Authority};
 use tez_rules::PodState;
 use throttle::Throttle;
+use tokio::time::Instant;
 
 /// A Secret holds 1 MiB, and base64 adds a third.
 const BODY_LIMIT: usize = 1300 << 10;
 
 /// A driver's outputs have 64 KiB, and its message and log may be mostly escapes.
 const RESULT_LIMIT: usize = 128 << 10;
+
+/// How long a report waits for a master that is starting.
+const HOLD: Duration = Duration::from_millis(500);
 
 struct Gateway {
     client: Client,
@@ -114,20 +119,28 @@ async fn submit(
     Body(mut submission): Body<Submission>,
 ) -> Reply<Value> {
     let sessions = Api::<TezSession>::namespaced(gateway.client.clone(), &call.namespace);
-    let (base, owner) = match &call.caller.driver {
+    let (template, owner) = match &call.caller.driver {
         Some(driver) => {
             let dag = gateway.access.dag_of(driver, &call.namespace).await?;
             // The room that was kept for this session is in the driver's own queue.
             submission.queue = None;
-            let like = (*driver.session).clone();
-            let labels = json!({names::APPLICATION_LABEL: driver.pod.application_id});
-            let client_peers = vec![Fragment(json!({"podSelector": {"matchLabels": labels}}))];
-            (TezSessionSpec { client_peers, ..like }, Some(dag.owner_references("TezDag")))
+            submission.template = Some(driver.session_name.clone());
+            ((*driver.session).clone(), Some(dag.owner_references("TezDag")))
         }
-        None => (gateway.template(&call, submission.template.as_deref().filter(|name| !name.is_empty())).await?, None),
+        None => {
+            submission.template.take_if(|name| name.is_empty());
+            (gateway.template(&call, submission.template.as_deref()).await?, None)
+        }
     };
     let name = application::session_name(&call.id)?;
-    let spec = submission.session(base, &call.id, &call.caller.name)?;
+    let mut spec = submission.session(&template, &call.id, &call.caller.name)?;
+    if let Some(driver) = &call.caller.driver {
+        let labels = json!({names::APPLICATION_LABEL: driver.pod.application_id});
+        spec.client_peers = vec![Fragment(json!({"podSelector": {"matchLabels": labels}}))];
+    }
+    if gateway.use_standby(&call, &submission, &standby::Wanted { template: &template, spec: &spec, owner: &owner }).await? {
+        return Ok(Json(json!({})));
+    }
     let object = json!({"apiVersion": API_VERSION, "kind": "TezSession", "metadata": {"name": name, "ownerReferences": owner}, "spec": compact(&spec)});
     ensure(&untyped::<TezSession>(&gateway.client, &call.namespace), &from_value(object)?).await?;
     let session = timely(sessions.get(&name)).await?;
@@ -151,19 +164,23 @@ async fn report(State(gateway): State<Arc<Gateway>>, call: Call, Body(inquiry): 
         // Code that runs there gets the tokens of the session's principal.
         return Err(refusal("a client cannot attach to a session with `kerberos`; use it as a template"));
     }
-    if report.has_master() {
-        let pods = Api::<Pod>::namespaced(gateway.client.clone(), &call.namespace);
-        let master =
-            timely(pods.get_opt(&names::master_name(&session.name_any()))).await?.as_ref().and_then(tez_k8s::observe);
-        if let Some(PodState::Running { address }) = master.map(|pod| pod.state) {
-            let application = Application { namespace: call.namespace, session: session.name_any(), id: call.id };
-            let request = AdmitRequest {
-                client: call.caller.client_name(&inquiry.client),
-                timeout_millis: inquiry.timeout_secs.map(|seconds| i64::from(seconds) * 1000),
-            };
-            match master::admit(address, &application, &gateway.authority, request).await {
-                Ok(token) => report.reach(address, &application, &token),
-                Err(error) => report.diagnostics = format!("the master does not answer: {}", error.root_cause()),
+    if report.has_master()
+        && let Some(pod) = gateway.master_of(&session).await?
+        && let PodState::Running { address } = pod.state
+    {
+        // A standby's certificate is for the id that its pod was started with.
+        let application = Application { namespace: call.namespace, session: session.name_any(), id: pod.application_id };
+        let request = AdmitRequest {
+            client: call.caller.client_name(&inquiry.client),
+            timeout_millis: inquiry.timeout_secs.map(|seconds| i64::from(seconds) * 1000),
+        };
+        let give_up = Instant::now() + HOLD;
+        loop {
+            match master::admit(address, &application, &gateway.authority, request.clone()).await {
+                Ok(token) => break report.reach(address, &application, &token),
+                // A standby counts as ready while its master starts.
+                Err(_) if Instant::now() < give_up => tokio::time::sleep(HOLD / 25).await,
+                Err(error) => break report.diagnostics = format!("the master does not answer: {}", error.root_cause()),
             }
         }
     }
@@ -182,7 +199,8 @@ async fn list(State(gateway): State<Arc<Gateway>>, call: Call) -> Reply<Vec<Repo
         let page = timely(sessions.list(&parameters)).await?;
         // A session that does not decode has no master.
         for session in page.items.into_iter().filter_map(|object| object.try_parse::<TezSession>().ok()) {
-            if sees_all || session.spec.client.as_ref().is_some_and(|client| client.owner == call.caller.name) {
+            let is_own = session.spec.client.as_ref().is_some_and(|client| client.owner == call.caller.name);
+            if is_own || sees_all && !session.spec.is_standby() {
                 reports.extend(Report::listed(&session));
             }
         }
@@ -237,6 +255,9 @@ impl Gateway {
         let sessions = Api::<TezSession>::namespaced(self.client.clone(), &call.namespace);
         let mut found = timely(sessions.get_opt(&application::session_name(&call.id)?)).await?;
         if found.is_none() {
+            found = self.labelled(call, names::APPLICATION_LABEL, &call.id).await?.pop();
+        }
+        if found.is_none() {
             let of_application =
                 ListParams::default().labels(&format!("{}={}", names::APPLICATION_LABEL, call.id)).limit(1);
             let pods =
@@ -245,7 +266,7 @@ impl Gateway {
                 found = timely(sessions.get_opt(name)).await?;
             }
         }
-        let session = found.ok_or_else(|| not_found(&call.id))?;
+        let session = found.filter(|session| !session.spec.is_standby()).ok_or_else(|| not_found(&call.id))?;
         if session.spec.client.as_ref().is_none_or(|client| client.owner != call.caller.name) {
             self.access.require(&call.caller, &call.namespace, Some(&session.name_any())).await?;
         }
@@ -254,7 +275,6 @@ impl Gateway {
 
     /// Waits a little for a session that is starting. Its client would otherwise ask again and again, or too late.
     async fn once_started(&self, session: TezSession) -> TezSession {
-        const HOLD: Duration = Duration::from_millis(500);
         let has_started = |session: Option<&TezSession>| {
             session.is_none_or(|it| {
                 it.status

@@ -8,6 +8,7 @@ pub mod effect;
 mod expiry;
 pub mod index;
 pub mod lookouts;
+pub mod standbys;
 mod routes;
 #[cfg(test)]
 mod tests;

@@ -39,6 +39,10 @@ impl Session {
         self.written.as_ref().ok()?.client.as_ref()
     }
 
+    pub(crate) fn is_standby(&self) -> bool {
+        self.written.as_ref().is_ok_and(|spec| spec.is_standby())
+    }
+
     pub(crate) fn apply_policy(&mut self, policy: &Policy) {
         self.spec = match &self.written {
             Ok(written) => policy.spec_in_force(written),

@@ -14,6 +14,8 @@ pub enum Role {
     Session,
     /// A session that a driver has opened. The driver holds its own room until this is done.
     Opened,
+    /// A session that waits for a client, and is the first to give its room back.
+    Standby,
     /// With the size of a session that it may open.
     Driver(Amount),
 }

@@ -9,6 +9,7 @@ use crate::queues::{
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
+    Standbys,
     IdleWorkers,
     IdleSessions,
     /// Each once its running tasks have ended. The last one stays, so that its DAG can end.
@@ -22,9 +23,9 @@ pub fn reclaim(round: &mut Round, want: Want) -> bool {
     let (demands, room) = (round.demands, round.room_for(want));
     let queue = demands[want.demand].0.queue.as_str();
     let stages: &[Stage] = match (round.is_entitled(want), want.urgency) {
-        (true, _) => &[Stage::IdleWorkers, Stage::IdleSessions, Stage::BusyWorkers, Stage::BusySessions],
-        (false, Urgency::MoreWorkers) => &[Stage::IdleWorkers],
-        (false, _) => &[Stage::IdleWorkers, Stage::IdleSessions],
+        (true, _) => &[Stage::Standbys, Stage::IdleWorkers, Stage::IdleSessions, Stage::BusyWorkers, Stage::BusySessions],
+        (false, Urgency::MoreWorkers) => &[Stage::Standbys, Stage::IdleWorkers],
+        (false, _) => &[Stage::Standbys, Stage::IdleWorkers, Stage::IdleSessions],
     };
     let (mut soon, mut kept) = (round.soon.clone(), BTreeMap::new());
     for stage in stages {
@@ -33,7 +34,8 @@ pub fn reclaim(round: &mut Round, want: Want) -> bool {
             has = kept.get(&i).copied().unwrap_or(has);
             while !round.fits(&soon, queue, room) && would_help(round, &soon, want, &victim.queue) {
                 let left = match (stage, victim.idle, victim.role) {
-                    (_, _, Role::Driver(_)) => break,
+                    (Stage::Standbys, _, Role::Standby) if has > 0 && victim.pods > 0 => 0,
+                    (Stage::Standbys, ..) | (_, _, Role::Driver(_) | Role::Standby) => break,
                     // A promised pod may be created at any moment, and can be taken back only after that.
                     (Stage::IdleWorkers | Stage::BusyWorkers, ..) if round.awards[i].more > 0 => break,
                     (Stage::IdleWorkers, true, _) if has > 1 => has - 1,

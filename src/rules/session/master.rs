@@ -1,7 +1,7 @@
 //! What is done to a master apart from its current attempt: acknowledging, labelling, stopping and deleting.
 
 use jiff::SignedDuration;
-use tez_api::Time;
+use tez_api::{Reason, Time};
 use tez_compile::pods::PodRole;
 use tez_proto::{MasterState, Outcome};
 
@@ -13,6 +13,7 @@ use crate::{
 
 /// This keeps back-to-back DAGs from costing two pod writes each.
 const BUSY_LABEL_LINGERS: SignedDuration = SignedDuration::from_secs(30);
+const TIME_TO_CLAIM: SignedDuration = SignedDuration::from_mins(1);
 
 pub fn tend(state: &SessionState, ending: Option<&Ending>, backlog: &Backlog, decision: &mut Decision) {
     answer_ownerless_runs(state, decision);
@@ -64,6 +65,10 @@ fn tend_live_master(state: &SessionState, backlog: &Backlog, decision: &mut Deci
         && let Some(reason) = reason_to_retire(state, master, session)
     {
         state.call(Call::StopIfIdle(reason), decision);
+    }
+    // The gateway that has claimed it went before it told the master, and the client has not asked again.
+    if snapshot.standby && decision.clock.elapsed(session.client().and_then(|client| client.claim_time), TIME_TO_CLAIM) {
+        state.call(Call::StopIfIdle(Reason::ClientLost), decision);
     }
     let idle_since = snapshot.idle_since_millis.map(Time::from_millis);
     if master.has_busy_label && decision.clock.elapsed(idle_since, BUSY_LABEL_LINGERS) {

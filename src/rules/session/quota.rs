@@ -22,7 +22,8 @@ pub fn ask(state: &SessionState, is_ending: bool, pods_wanted: u32, backlog: &Ba
     let spec = state.master().and_then(|pod| Some(&pod.role.launch()?.spec)).or_else(|| session?.spec.as_ref().ok());
     let (head, worker) = spec.map(pods::sizes).unwrap_or_default();
     let pods = if is_ending { 0 } else { state.live_pods() };
-    let has_client = session.and_then(Session::client).is_some();
+    let is_standby = session.is_some_and(Session::is_standby);
+    let has_client = session.and_then(Session::client).is_some() && !is_standby;
     let has_work = backlog.is_waiting
         || state.running_dag().is_some()
         || state.master_state() == Some(MasterState::Running)
@@ -35,7 +36,9 @@ pub fn ask(state: &SessionState, is_ending: bool, pods_wanted: u32, backlog: &Ba
     let waiting_since = if pods == 0 { backlog.since.or(session.map(|it| it.meta.created)) } else { None };
     let demand = QueueDemand {
         queue: queue.to_owned(),
-        role: if has_client && session.is_some_and(|it| it.meta.owner.is_some()) {
+        role: if is_standby {
+            Role::Standby
+        } else if has_client && session.is_some_and(|it| it.meta.owner.is_some()) {
             Role::Opened
         } else {
             Role::Session

@@ -39,8 +39,11 @@ public final class ClientBoot {
 
   private ClientBoot() {}
 
-  public static void main(String[] arguments) throws IOException {
+  public static void main(String[] arguments) throws IOException, InterruptedException {
     MasterConfig config = Main.readConfig(arguments);
+    if (config.getClient().getStandby()) {
+      config = Standby.awaitClaim(config, arguments);
+    }
     try {
       ClientLaunch launch = ClientLaunch.of(config);
       Map<String, LocalResource> needed = new HashMap<>(launch.context().getLocalResources());

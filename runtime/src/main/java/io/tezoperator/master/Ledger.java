@@ -48,6 +48,10 @@ final class Ledger {
     this.onChange = onChange;
   }
 
+  synchronized boolean hasStarted() {
+    return started;
+  }
+
   synchronized void ready() {
     started = true;
     idleSince = clock.getAsLong();

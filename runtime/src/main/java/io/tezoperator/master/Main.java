@@ -62,6 +62,7 @@ import org.slf4j.LoggerFactory;
  * Arguments: the folder with master.pb and the certificates, a scratch folder, and the address to listen on.
  */
 public final class Main {
+  static final String CONFIG = "master.pb";
   private static final Logger LOG = LoggerFactory.getLogger(Main.class);
   /** On SIGTERM, how long a finished DAG's result may wait for the operator. */
   private static final long LAST_CALL_MILLIS = 5_000;
@@ -99,8 +100,10 @@ public final class Main {
     }
   }
 
+  /** A standby that was claimed has left a config of its own. */
   static MasterConfig readConfig(String[] arguments) throws IOException {
-    return MasterConfig.parseFrom(Files.readAllBytes(Path.of(arguments[0], "master.pb")));
+    Path claimed = Path.of(arguments[1], CONFIG);
+    return MasterConfig.parseFrom(Files.readAllBytes(Files.exists(claimed) ? claimed : Path.of(arguments[0], CONFIG)));
   }
 
   /** Returns the user's tokens. Hadoop's own login fails for a uid that has no passwd entry. */

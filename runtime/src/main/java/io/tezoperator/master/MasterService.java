@@ -5,6 +5,7 @@ import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.StreamObserver;
 import io.tezoperator.proto.AdmitRequest;
 import io.tezoperator.proto.Certificate;
+import io.tezoperator.proto.ClaimRequest;
 import io.tezoperator.proto.ClientToken;
 import io.tezoperator.proto.Done;
 import io.tezoperator.proto.MasterGrpc;
@@ -129,6 +130,11 @@ final class MasterService extends MasterGrpc.MasterImplBase {
 
   @Override
   public void admit(AdmitRequest request, StreamObserver<ClientToken> reply) {
+    // A standby that is claimed counts as ready throughout, so the gateway may ask before Tez listens.
+    if (!ledger.hasStarted()) {
+      reply.onError(Status.UNAVAILABLE.withDescription("it is starting").asException());
+      return;
+    }
     reply.onNext(clientDags.admit(request));
     reply.onCompleted();
   }
@@ -174,7 +180,13 @@ final class MasterService extends MasterGrpc.MasterImplBase {
     done(reply);
   }
 
-  private static void done(StreamObserver<Done> reply) {
+  /** The gateway repeats a claim of which it has not heard the answer. */
+  @Override
+  public void claim(ClaimRequest request, StreamObserver<Done> reply) {
+    done(reply);
+  }
+
+  static void done(StreamObserver<Done> reply) {
     reply.onNext(Done.getDefaultInstance());
     reply.onCompleted();
   }

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Usage: run.sh [latency] [sort] [hive] [shuffle] [scale] [finished]. Runs these parts, or all, and prints every figure that it has.
+# Usage: run.sh [latency] [sort] [hive] [shuffle] [history] [scale] [finished]. Runs these parts, or all, and prints every figure that it has.
 # It stops and starts the dev cluster. docs/performance.md gives the method.
 set -euo pipefail
 # shellcheck source=deploy/dev/env.sh
 . "$(dirname "$0")/../deploy/dev/env.sh"
 cd "$ROOT"
 work=$ROOT/target/bench
-[ $# != 0 ] || { rm -rf "$work/samples"; set -- latency sort hive shuffle scale finished; }
+[ $# != 0 ] || { rm -rf "$work/samples"; set -- latency sort hive shuffle history scale finished; }
 mkdir -p "$work/samples"
 export DEV_PROFILE=release
 cargo build --locked --release
@@ -79,6 +79,11 @@ for part; do
       # shellcheck disable=SC2016
       isolated sh -c 'ip link set lo up && hostname localhost && exec java -cp "$0/classes:$0/yarn/*" Shuffle "$0/shuffle" "$1"' \
         "$work" "$bench" >"$work/samples/shuffle" 2>"$work/shuffle.log"
+      ;;
+    history)
+      "$HERE/up.sh"
+      await 120 "$HERE/kubectl" -n tez-operator wait --for=condition=Ready pod/tez-history-0
+      "$HERE/run" "$bench" history "$STATE/history/history.db" >"$work/samples/history"
       ;;
     scale)
       : >"$work/samples/scale"

@@ -2,6 +2,7 @@
 
 mod api;
 mod finished;
+mod history;
 mod latency;
 mod masters;
 mod report;
@@ -16,6 +17,7 @@ async fn main() -> Result<()> {
         ["latency"] => latency::run().await,
         ["scale", sessions, dags] => scale::run(sessions.parse()?, dags.parse()?).await,
         ["finished", count] => finished::run(count.parse()?).await,
+        ["history", database] => history::run(database.as_ref()).await,
         ["report", folder] => report::print(folder.as_ref()),
         #[cfg(target_os = "linux")]
         ["serve-shuffle", folder, port] => {

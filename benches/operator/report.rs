@@ -13,10 +13,10 @@ fn counterpart(measure: &str) -> String {
 type Samples = BTreeMap<String, Vec<f64>>;
 
 pub fn print(folder: &Path) -> Result<()> {
-    let [ours, shuffle, mut scale, finished] =
-        ["operator", "shuffle", "scale", "finished"].map(|name| read(&folder.join(name)));
+    let [ours, shuffle, mut scale, finished, history] =
+        ["operator", "shuffle", "scale", "finished", "history"].map(|name| read(&folder.join(name)));
     let sides = ["stock", "tuned", "two"].map(|name| read(&folder.join(name)));
-    scale.extend(finished);
+    scale.extend(finished.into_iter().chain(history));
     println!("| Median (least to most) | Operator | Stock YARN | Tuned YARN | YARN, two tasks | Ratios to these |");
     println!("|---|---|---|---|---|---|");
     let measures = ours.iter().filter(|(measure, _)| !measure.starts_with("first-"));

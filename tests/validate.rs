@@ -32,7 +32,7 @@ fn wordcount() -> String {
 fn every_example_is_valid() {
     let files = names_in(project("examples")).into_iter().filter(|name| name.ends_with(".yaml"));
     let all: Vec<String> = files.map(|name| fs::read_to_string(project("examples").join(name)).unwrap()).collect();
-    assert_eq!(validate(all.join("---\n")).unwrap(), "valid: 1 TezSession, 10 TezDag, 1 TezQueue\n");
+    assert_eq!(validate(all.join("---\n")).unwrap(), "valid: 1 TezSession, 10 TezDag, 1 TezSchedule, 1 TezQueue\n");
 }
 
 #[test]

@@ -62,6 +62,8 @@ case $1 in
     ;;
   slow-tests)
     conda weed seaweedfs=4.18
+    command -v chromedriver >/dev/null || { apt-get update -qq &&
+      DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends chromium chromium-driver fonts-liberation >/dev/null; }
     unpack vm qemu-system-x86 qemu-system-data seabios kmod linux-image-amd64
     ;;
   cluster)

@@ -54,7 +54,7 @@ fn upgrade_rollback_and_uninstall_keep_what_users_have() {
     );
     let manifests = space.join("built.yaml");
     write(&manifests, dev(&format!("kubectl kustomize {}", space.path.display())));
-    assert_eq!(std::fs::read_to_string(&manifests).unwrap().matches(text(&image)).count(), 2);
+    assert_eq!(std::fs::read_to_string(&manifests).unwrap().matches(text(&image)).count(), 3);
     dev(&format!("kubectl apply --server-side --force-conflicts --field-manager=helm -f {}", manifests.display()));
     ["running", "later"].iter().for_each(|dag| _ = space.succeeds(dag));
     assert_eq!(space.executions("running"), 1);
@@ -68,7 +68,7 @@ fn a_first_install_for_some_namespaces_makes_its_own_authority() {
     secret["metadata"] = json!({"name": "tez-operator-authority"});
     write(space.join("authority.json"), secret.to_string());
     let forget = format!(
-        "kubectl -n {OPERATOR} delete secret/tez-operator-authority configmap/tez-operator-trust --ignore-not-found"
+        "kubectl -n {OPERATOR} delete secret/tez-operator-authority secret/tez-history configmap/tez-operator-trust --ignore-not-found"
     );
     let _as_before = Undo(format!(
         "{forget}; kubectl -n {OPERATOR} create -f {}; helm -n {OPERATOR} rollback tez-operator; {}",

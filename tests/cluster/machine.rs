@@ -66,7 +66,7 @@ pub fn cut_off(pod: &Value) -> Undo {
 }
 
 pub fn operator_pods() -> Vec<Value> {
-    list_in(OPERATOR, "pods", ListParams::default())
+    list_in(OPERATOR, "pods", ListParams::default().labels("app.kubernetes.io/name=tez-operator"))
 }
 
 /// Returns once no replica is left.

@@ -1,6 +1,7 @@
 //! The operator, its chart and its image on the dev cluster. Run with deploy/dev/test.sh.
 
 mod api;
+mod browser;
 mod cgroup_v2;
 mod chart;
 mod client;
@@ -8,9 +9,11 @@ mod clients;
 mod clocks;
 mod drivers;
 mod encryption;
+mod explain;
 mod families;
 mod gitops;
 mod graphs;
+mod history;
 mod hive;
 mod kdc;
 mod kerberos;
@@ -44,5 +47,6 @@ mod storage;
 #[path = "../support/mod.rs"]
 mod support;
 mod tutorial;
+mod ui;
 mod upgrade;
 mod warehouse;

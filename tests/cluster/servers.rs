@@ -49,6 +49,32 @@ impl Drop for Server {
     }
 }
 
+/// Returns its port too. The user's password is `test-password`.
+pub fn postgres(space: &Space, user: &str, database: &str) -> (Server, u16) {
+    let (port, folder) = (free_port(), space.join("postgres"));
+    write(space.join("password"), "test-password");
+    // PostgreSQL will not run as root. It keeps root's right to reach any file, since it may lie in root's home.
+    let program = |name: &str| {
+        let mut command = Command::new("setpriv");
+        command.args("--reuid 65534 --regid 65534 --clear-groups --securebits +no_setuid_fixup".split(' '));
+        command
+            .args("--inh-caps +dac_override --ambient-caps +dac_override".split(' '))
+            .arg(name)
+            .arg("-D")
+            .arg(&folder);
+        command
+    };
+    run(program("initdb").args(["-U", user, "--no-sync", "--pwfile"]).arg(space.join("password")));
+    write(folder.join("pg_hba.conf"), "host all all all scram-sha-256");
+    let mut server = program("postgres");
+    server.args(["-F", "-h", HOST, "-p", &port.to_string(), "-k", ""]);
+    let server = Server::start(&mut server, &space.join("postgres.log"), port);
+    let mut create = Command::new("createdb");
+    create.env("PGPASSWORD", "test-password").args(["-h", HOST, "-p", &port.to_string(), "-U", user, database]);
+    wait("the database exists", || create.output().unwrap().status.success());
+    (server, port)
+}
+
 /// A program of the Debian packages that deploy/dev/install-tools.sh has unpacked under this name.
 pub fn unpacked(packages: &str, program: &str) -> Command {
     let mut command = Command::new("bash");

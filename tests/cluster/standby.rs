@@ -11,7 +11,8 @@ use crate::{
 /// The names of the standbys that are ready with a worker, once there are so many and no others.
 fn standbys(space: &Space, count: usize) -> Vec<String> {
     until(&format!("{count} standbys are ready"), || {
-        let all = Vec::from_iter(space.list("tezsessions").into_iter().filter(|it| it["spec"]["client"]["owner"] == ""));
+        let all =
+            Vec::from_iter(space.list("tezsessions").into_iter().filter(|it| it["spec"]["client"]["owner"] == ""));
         let are_ready = all.len() == count && all.iter().all(|it| it["status"]["workers"] == 1);
         are_ready.then(|| all.iter().map(|it| text(&it["metadata"]["name"]).to_owned()).collect())
     })
@@ -30,7 +31,8 @@ fn a_standby_serves_one_application_that_fits_and_passes_nothing_on() {
     };
     let first = standbys(&space, 1).remove(0);
     let worker = space.pod(&format!("{first}-worker-1"))["metadata"]["uid"].take();
-    let (id, seen) = run_as("ada", json!({"credential": "ada's", "conf": {"own": "ada's"}, "masterFiles": ["fixtures.jar"]}));
+    let (id, seen) =
+        run_as("ada", json!({"credential": "ada's", "conf": {"own": "ada's"}, "masterFiles": ["fixtures.jar"]}));
     assert_eq!([&seen["user"], &seen["own"], &seen["credential"]], ["ada", "ada's", "ada's"]);
     assert_eq!((&space.pod_of(&seen)["metadata"]["uid"], text(&seen["run"])), (&worker, &*format!("{id}_1")));
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     client::Client,
     machine::{self, dev},
-    servers::{HOST, Server, free_port},
+    servers::{self, HOST, Server, free_port},
     space::{Space, text},
     support::{java, merged, project, run, site, wait, write},
 };
@@ -23,27 +23,7 @@ pub fn hive_jars() -> String {
 
 /// A database `metastore` of the user `hive`, behind the Service `metastore-db`.
 fn postgres(space: &Space) -> Server {
-    let (port, folder) = (free_port(), space.join("postgres"));
-    write(space.join("password"), "test-password");
-    // PostgreSQL will not run as root. It keeps root's right to reach any file, since it may lie in root's home.
-    let program = |name: &str| {
-        let mut command = Command::new("setpriv");
-        command.args("--reuid 65534 --regid 65534 --clear-groups --securebits +no_setuid_fixup".split(' '));
-        command
-            .args("--inh-caps +dac_override --ambient-caps +dac_override".split(' '))
-            .arg(name)
-            .arg("-D")
-            .arg(&folder);
-        command
-    };
-    run(program("initdb").args(["-U", "hive", "--no-sync", "--pwfile"]).arg(space.join("password")));
-    write(folder.join("pg_hba.conf"), "host all all all scram-sha-256");
-    let mut server = program("postgres");
-    server.args(["-F", "-h", HOST, "-p", &port.to_string(), "-k", ""]);
-    let server = Server::start(&mut server, &space.join("postgres.log"), port);
-    let mut create = Command::new("createdb");
-    create.env("PGPASSWORD", "test-password").args(["-h", HOST, "-p", &port.to_string(), "-U", "hive", "metastore"]);
-    wait("the database exists", || create.output().unwrap().status.success());
+    let (server, port) = servers::postgres(space, "hive", "metastore");
     let metadata = json!({"name": "metastore-db", "labels": {"kubernetes.io/service-name": "metastore-db"}});
     space.apply(&[
         json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"ports": [{"port": 5432}]}}),

@@ -16,6 +16,7 @@ fn a_missing_or_unusable_tool_is_named() {
             .arg(examples::file("sleep"))
             .env_remove("JAVA_HOME")
             .env("PATH", at.join("bin"))
+            .env("XDG_DATA_HOME", at.join("data"))
             .env("XDG_CACHE_HOME", at.join("cache"));
         attempt(&mut command).unwrap_err()
     };
@@ -47,7 +48,11 @@ fn works_after_install(source: &Path, arguments: &[&str]) {
     fs::remove_dir_all(source).unwrap();
     let expected = seeded_text(&at.join("input"), 2);
     let mut count = Command::new(at.join("bin/kubectl-tez"));
-    run(count.args(["run", "--local", "wordcount.yaml"]).current_dir(&at.path).env("XDG_CACHE_HOME", at.join("cache")));
+    run(count
+        .args(["run", "--local", "wordcount.yaml"])
+        .current_dir(&at.path)
+        .env("XDG_DATA_HOME", at.join("data"))
+        .env("XDG_CACHE_HOME", at.join("cache")));
     assert_eq!(counts_in(&at.join("counts")), expected);
 }
 

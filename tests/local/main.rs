@@ -1,6 +1,7 @@
 //! `kubectl tez run --local`, on real Tez.
 
 mod carryover;
+mod history;
 mod install;
 mod oozie;
 mod processes;
@@ -29,7 +30,7 @@ fn local(at: &Path) -> Command {
     fs::create_dir_all(at.join("tmp")).unwrap();
     let mut command = Command::new(BINARY);
     command.args(["run", "--local"]).current_dir(at).env("TMPDIR", at.join("tmp"));
-    command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+    command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).env("XDG_DATA_HOME", at.join(".data"));
     command
 }
 
@@ -63,7 +64,10 @@ fn a_terminal_gets_a_bar_for_each_vertex() {
     let command = format!("{BINARY} run --local --dir . {}", examples::file("wordcount"));
     let mut terminal = Command::new("script");
     terminal.args(["-qec", &format!("stty cols 100 rows 30; {command}"), "/dev/null"]).current_dir(&at.path);
-    let screen = run(terminal.env("TERM", "xterm").env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")));
+    let screen = run(terminal
+        .env("TERM", "xterm")
+        .env("XDG_DATA_HOME", &at.path)
+        .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")));
     let full = "=".repeat(30);
     assert_has(screen, &[&format!("Tokenizer [{full}]"), &format!("Summation [{full}] 2/2 SUCCEEDED")]);
 }

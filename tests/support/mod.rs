@@ -7,7 +7,9 @@ pub mod examples;
 pub mod features;
 pub mod inbox;
 pub mod java;
+pub mod pages;
 pub mod steps;
+pub mod store;
 pub mod work;
 
 use std::{

@@ -15,8 +15,8 @@ kind: ClusterRole
 metadata:
   name: tez-operator-tenants
 rules:
-  # It creates, ends and deletes the sessions of DAGs and of stock clients.
-  - {apiGroups: [tez-operator.io], resources: [tezsessions], verbs: [get, list, watch, create, patch, delete]}
+  # It creates, hands out, ends and deletes the sessions of DAGs and of stock clients.
+  - {apiGroups: [tez-operator.io], resources: [tezsessions], verbs: [get, list, watch, create, update, patch, delete]}
   # It creates and deletes the DAGs of schedules, and patches a finalizer and annotations.
   - {apiGroups: [tez-operator.io], resources: [tezdags], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [tez-operator.io], resources: [tezschedules], verbs: [list, watch, patch]}
@@ -69,8 +69,11 @@ metadata:
   name: tez-operator
   namespace: "tez-operator"
 rules:
-  - {apiGroups: [""], resources: [secrets], resourceNames: [tez-operator-authority], verbs: [get]}
-  - {apiGroups: [""], resources: [secrets, configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [tez-operator-authority, tez-history], verbs: [get]}
+  - {apiGroups: [""], resources: [secrets, configmaps, persistentvolumeclaims], verbs: [create]}
+  # It makes history's claim, and replaces its pod after an upgrade.
+  - {apiGroups: ["", apps], resources: [persistentvolumeclaims, statefulsets], resourceNames: [tez-history], verbs: [get]}
+  - {apiGroups: [""], resources: [pods], resourceNames: [tez-history-0], verbs: [get, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [tez-operator], verbs: [get, update]}
 ---
@@ -144,6 +147,8 @@ spec:
             - tez-operator
             - controller
             - --certificate-lifetime=2160h
+            - --history
+            - "--history-claim={\"accessModes\":[\"ReadWriteOnce\"],\"resources\":{\"requests\":{\"storage\":\"10Gi\"}}}"
           env:
             - name: TEZ_OPERATOR_IMAGE
               value: "tez-operator:0.1.0"
@@ -350,3 +355,197 @@ subjects:
 ---
 # Source: tez-operator/templates/user-roles.yaml
 # These join Kubernetes' own view and edit roles. Whoever has edit can already create pods.
+---
+# Source: tez-operator/templates/history.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: tez-history
+  namespace: "tez-operator"
+---
+# Source: tez-operator/templates/history.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: tez-history
+  namespace: "tez-operator"
+spec:
+  selector: {app.kubernetes.io/name: tez-history}
+  ports:
+    - {name: https, port: 443, targetPort: https, appProtocol: https}
+---
+# Source: tez-operator/templates/history.yaml
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: tez-history
+  namespace: "tez-operator"
+spec:
+  serviceName: tez-history
+  # Helm and Flux do not wait for such a set, whose claim may never be bound. The operator replaces an outdated pod.
+  updateStrategy: {type: OnDelete}
+  selector:
+    matchLabels: {app.kubernetes.io/name: tez-history}
+  template:
+    metadata:
+      labels: {"app.kubernetes.io/name":"tez-history"}
+      annotations: {}
+    spec:
+      serviceAccountName: tez-history
+      enableServiceLinks: false
+      imagePullSecrets: []
+      nodeSelector: {}
+      tolerations: []
+      priorityClassName: ""
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+        fsGroup: 1000
+      containers:
+        - name: history
+          image: "tez-operator:0.1.0"
+          command: [tez-operator, history, --max-days=90, --max-size=6Gi]
+          env:
+            - name: TEZ_HISTORY_DATABASE
+              value: sqlite:///history/history.db?mode=rwc
+            - name: RUST_LOG
+              value: warn,tez_history=info
+          ports:
+            - {name: https, containerPort: 8443}
+          readinessProbe:
+            httpGet: {path: /readyz, port: https, scheme: HTTPS}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          resources: {"limits":{"memory":"512Mi"},"requests":{"cpu":"20m","memory":"32Mi"}}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: credentials, mountPath: /etc/tez-operator/credentials}
+            - {name: tmp, mountPath: /tmp}
+            - {name: history, mountPath: /history}
+      volumes:
+        - {name: credentials, secret: {secretName: tez-history}}
+        - {name: tmp, emptyDir: {}}
+        - {name: history, persistentVolumeClaim: {claimName: tez-history}}
+---
+# Source: tez-operator/templates/history-access.yaml
+# The API server's proxy does not tell a service who calls, and a client certificate cannot be passed on. So a caller
+# first creates a TezLogin, which the policy below holds to the truth, and then shows the secret whose digest names it.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: tezlogins.history.tez-operator.io
+spec:
+  group: history.tez-operator.io
+  scope: Cluster
+  names: {kind: TezLogin, plural: tezlogins}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          description: Tells the history service who a caller of `kubectl tez` is, for ten minutes.
+          type: object
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [username]
+              properties:
+                username: {type: string, maxLength: 1000}
+                uid: {type: string, maxLength: 1000}
+                groups: {type: array, items: {type: string}}
+                extra: {type: object, additionalProperties: {type: array, items: {type: string}}}
+                namespace:
+                  description: Where the service is, which the caller learns from this default.
+                  type: string
+                  default: "tez-operator"
+---
+# Source: tez-operator/templates/history-access.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tez-history
+rules:
+  - {apiGroups: [history.tez-operator.io], resources: [tezlogins], verbs: [get, list, delete]}
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+---
+# Source: tez-operator/templates/history-access.yaml
+# Everybody may ask. History answers only about the namespaces in which the caller may list TezDags.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tez-history-login
+rules:
+  - {apiGroups: [history.tez-operator.io], resources: [tezlogins], verbs: [create]}
+---
+# Source: tez-operator/templates/history-access.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tez-history
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tez-history}
+subjects:
+  - {kind: ServiceAccount, name: tez-history, namespace: "tez-operator"}
+---
+# Source: tez-operator/templates/history-access.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tez-history-login
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tez-history-login}
+subjects:
+  - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}
+---
+# Source: tez-operator/templates/history-access.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tez-history-caller
+  namespace: "tez-operator"
+rules:
+  - {apiGroups: [""], resources: [services/proxy], resourceNames: ["https:tez-history:https"], verbs: [get]}
+  # With this, the command line can say why history is down.
+  - {apiGroups: [""], resources: [persistentvolumeclaims], resourceNames: [tez-history], verbs: [get]}
+---
+# Source: tez-operator/templates/history-access.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tez-history-caller
+  namespace: "tez-operator"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tez-history-caller}
+subjects:
+  - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}
+---
+# Source: tez-operator/templates/history-access.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tez-history-login
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [history.tez-operator.io], apiVersions: ["*"], resources: [tezlogins], operations: [CREATE, UPDATE]}
+  validations:
+    - expression: >-
+        object.spec.username == request.userInfo.username &&
+        object.spec.?uid.orValue('') == request.userInfo.?uid.orValue('') &&
+        object.spec.?groups.orValue([]) == request.userInfo.?groups.orValue([]) &&
+        object.spec.?extra.orValue({}) == request.userInfo.?extra.orValue({})
+      reason: Forbidden
+      message: a TezLogin must name its own creator
+---
+# Source: tez-operator/templates/history-access.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tez-history-login
+spec:
+  policyName: tez-history-login
+  validationActions: [Deny]

@@ -3,8 +3,8 @@
 use kube::ResourceExt;
 use serde_json::Value;
 use tez_api::{DagStatus, TezSession, VertexStatus};
-pub use tez_history::text::{plain, printable};
 use tez_history::text::coloured;
+pub use tez_history::text::{plain, printable};
 
 pub fn dag(name: &str, status: &DagStatus) -> String {
     let mut lines = fields(&[

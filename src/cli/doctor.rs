@@ -15,17 +15,12 @@ use tez_api::{
     API_VERSION, DagPhase, DagStatus, GROUP, Reason, TezDag, TezSession, TezSessionSpec, compact, names::Application,
 };
 use tez_compile::{manifest, settings};
+use tez_k8s::commands::{list, status_of};
 use tez_k8s::requests::{admitted, timely, untyped};
 use tez_proto::MasterConfig;
 use tokio::{io::AsyncWriteExt, process::Command, time::Instant};
-use tez_k8s::commands::{list, status_of};
 
-use super::{
-    describe::printable,
-    local::Runtime,
-    remote::{Cluster},
-    say,
-};
+use super::{describe::printable, local::Runtime, remote::Cluster, say};
 
 /// How long a reason may last before it counts as an obstacle. The scheduler is often briefly unable, for one.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -14,6 +14,7 @@ use kube::{
     },
 };
 use tez_api::{ConditionType, DagStatus, TezDag, Time, names::RERUN_ANNOTATION};
+use tez_k8s::commands::status_of;
 use tez_k8s::requests::untyped;
 use tokio::{sync::mpsc, task::JoinSet};
 
@@ -21,7 +22,6 @@ use super::{
     explained,
     files::Work,
     progress::{Progress, report},
-    remote::status_of,
     say,
 };
 

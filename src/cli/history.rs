@@ -114,9 +114,9 @@ impl Place {
         if self.local {
             return Ok((History::Stored(local_store().await?, None), String::new()));
         }
-        let client = self.cluster.connect().await?;
-        let namespace = if self.all_namespaces { "" } else { client.default_namespace() }.to_owned();
-        Ok((History::of_cluster(client), namespace))
+        let config = self.cluster.config().await?;
+        let namespace = if self.all_namespaces { String::new() } else { config.default_namespace.clone() };
+        Ok((History::of_cluster(config)?, namespace))
     }
 }
 
@@ -148,7 +148,8 @@ impl Explain {
     pub async fn show(self) -> Result<()> {
         let (history, namespace) = self.place.open().await?;
         let record = history.find(Some(&namespace), &self.id).await?;
-        let record = record.with_context(|| format!("history has no run `{}`; a run is recorded when it ends", self.id))?;
+        let record =
+            record.with_context(|| format!("history has no run `{}`; a run is recorded when it ends", self.id))?;
         let explanation = explain::explain(&record, &history.earlier(&record.summary).await?);
         match self.output {
             Some(format) => format.print(&serde_json::to_value(explanation)?)?,
@@ -188,8 +189,8 @@ impl Ui {
         let viewer = if self.local {
             Viewer { history: History::Stored(local_store().await?, None), client: None }
         } else {
-            let client = self.cluster.connect().await?;
-            Viewer { history: History::of_cluster(client.clone()), client: Some(client) }
+            let config = self.cluster.config().await?;
+            Viewer { history: History::of_cluster(config.clone())?, client: Some(config.try_into()?) }
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).await;
         let listener = listener.with_context(|| format!("cannot listen on port {}; see --port", self.port))?;

@@ -11,8 +11,8 @@ use kube::{
 };
 use tez_api::{TezDag, TezSession, Time, logs::NEXT_TASK, names};
 use tez_compile::pods;
+use tez_k8s::commands::status_of;
 use tez_k8s::requests::{timely, untyped};
-use tez_k8s::commands::{status_of};
 
 use super::{
     describe::printable,
@@ -64,9 +64,13 @@ async fn has_pods(client: &Client, found: &Found) -> Result<bool> {
     };
     let Ok(end) = serde_json::from_value::<Time>(object.data["status"][end].clone()) else { return Ok(true) };
     let of_session = ListParams::default().labels(&format!("{}={session}", names::SESSION_LABEL));
-    let all = timely(Api::<Pod>::namespaced(client.clone(), &object.namespace().unwrap_or_default()).list(&of_session)).await?;
+    let all = timely(Api::<Pod>::namespaced(client.clone(), &object.namespace().unwrap_or_default()).list(&of_session))
+        .await?;
     let is_worker = |pod: &tez_rules::Pod| pod.role == pods::PodRole::Worker && pod.meta.created <= end;
-    Ok(all.iter().filter_map(tez_k8s::observe).any(|pod| is_worker(&pod) || pod.meta.owner == object.uid() && pod.role.driver_of().is_some()))
+    Ok(all
+        .iter()
+        .filter_map(tez_k8s::observe)
+        .any(|pod| is_worker(&pod) || pod.meta.owner == object.uid() && pod.role.driver_of().is_some()))
 }
 
 /// The id may be that of the session, of its application, or of a stock client's DAG or query.

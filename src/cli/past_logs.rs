@@ -29,7 +29,9 @@ pub async fn show(client: &Client, Record { summary, details }: &Record, vertex:
     if !summary.logs.is_empty() {
         match print_folder(client, summary, vertex).await {
             Ok(()) => return Ok(()),
-            Err(error) => eprintln!("The logs in {} cannot be read: {}", printable(&summary.logs), printable(&explained(&error))),
+            Err(error) => {
+                eprintln!("The logs in {} cannot be read: {}", printable(&summary.logs), printable(&explained(&error)))
+            }
         }
     }
     let kept = Vec::from_iter([&details.diagnostics, &details.log_tail].into_iter().filter(|text| !text.is_empty()));
@@ -49,7 +51,8 @@ async fn print_folder(client: &Client, run: &RunSummary, vertex: Option<&str>) -
         "script": {"source": SCRIPT, "args": [escaped(&run.logs)], "resources": {"cpu": "100m", "memory": "384Mi"}},
         "pendingTimeout": "1m", "deadline": "5m", "ttlAfterFinished": "1m",
     });
-    let step = json!({"apiVersion": API_VERSION, "kind": "TezDag", "metadata": {"generateName": "read-logs-"}, "spec": spec});
+    let step =
+        json!({"apiVersion": API_VERSION, "kind": "TezDag", "metadata": {"generateName": "read-logs-"}, "spec": spec});
     let dags = untyped::<TezDag>(client, &run.namespace);
     let name = admitted(dags.create(&PostParams::default(), &from_value(step)?)).await?.name_any();
     let outcome = print_output(client, &run.namespace, &name, vertex).await;

@@ -67,6 +67,10 @@ pub enum Known {
 
 impl Cluster {
     pub async fn connect(&self) -> Result<Client> {
+        Ok(self.config().await?.try_into()?)
+    }
+
+    pub async fn config(&self) -> Result<Config> {
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
         let mut config = match (&self.kubeconfig, &self.context) {
             (Some(file), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?,
@@ -74,7 +78,7 @@ impl Cluster {
             (None, None) => Config::infer().await?,
         };
         config.default_namespace = self.namespace.clone().unwrap_or(config.default_namespace);
-        Ok(config.try_into()?)
+        Ok(config)
     }
 }
 
@@ -104,7 +108,7 @@ impl Target {
     }
 
     pub async fn past(&self, client: &Client) -> Result<Option<Record>> {
-        History::of_cluster(client.clone()).find(self.namespace(client), &self.name).await
+        History::of_cluster(self.cluster.config().await?)?.find(self.namespace(client), &self.name).await
     }
 
     async fn find(&self, client: &Client) -> Result<Found> {
@@ -141,7 +145,8 @@ impl Target {
             (Known::Live(_, found), _) => found,
             (Known::Past(_, record), Some(format)) => return format.print(&serde_json::to_value(record.summary)?),
             (Known::Past(_, record), None) => {
-                let blocks = [run::facts(&record.summary), run::vertices(&record), run::counters(&record.details, "", "")];
+                let blocks =
+                    [run::facts(&record.summary), run::vertices(&record), run::counters(&record.details, "", "")];
                 say(Vec::from_iter(blocks.iter().chain(&run::sql(&record)).map(Block::as_text)).join("\n\n"));
                 return Ok(());
             }

@@ -14,10 +14,7 @@ use tez_api::{TezDag, TezDagSpec};
 use tez_compile::pipeline::Links;
 use tez_k8s::commands::{self, list, status_of};
 
-use super::{
-    remote::{Target},
-    say,
-};
+use super::{remote::Target, say};
 
 pub async fn rerun(target: &Target, downstream: bool) -> Result<()> {
     let (client, dag) = target.dag().await?;

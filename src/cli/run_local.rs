@@ -11,7 +11,11 @@ use tez_api::{DagPhase, DagStatus, Look, TezSessionSpec, Time};
 use tez_compile::{paths::Base, pipeline};
 use tez_history::{Limits, Store};
 use tez_k8s::signals::{self, Interrupts};
-use tez_rules::{Dag, Home, history::{Scene, of_dag}, status_without_a_turn};
+use tez_rules::{
+    Dag, Home,
+    history::{Scene, of_dag},
+    status_without_a_turn,
+};
 
 use super::{
     INTERRUPTED,

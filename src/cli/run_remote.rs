@@ -10,17 +10,17 @@ use kube::{
 };
 use serde_json::Value;
 use tez_api::{API_VERSION, DagPhase, TezDag};
+use tez_k8s::commands::{cancel_dag, status_of};
 use tez_k8s::{
     requests::{timely, untyped},
     signals::{self, Interrupt},
 };
-use tez_k8s::commands::{cancel_dag, status_of};
 
 use super::{
     INTERRUPTED, TERMINATED,
     files::{Manifests, Work},
     follow::{Follower, Key, key_of},
-    remote::{Cluster},
+    remote::Cluster,
     say,
     used_run::{self, Earlier},
 };

@@ -9,16 +9,13 @@ use tez_compile::{
     schedule::{self, Calendar, SECOND},
     times,
 };
+use tez_k8s::commands::patch;
 use tez_k8s::{
     decode,
     requests::{timely, untyped},
 };
-use tez_k8s::commands::{patch};
 
-use super::{
-    remote::{Cluster},
-    say,
-};
+use super::{remote::Cluster, say};
 
 #[derive(clap::Args)]
 pub struct BackfillArguments {

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tez_api::{Amount, TezQueue, TezSession, Usage, names};
-use tez_k8s::commands::{list};
+use tez_k8s::commands::list;
 
 use super::{
     describe::table,

@@ -10,13 +10,10 @@ use kube::{
 use serde_json::json;
 use tez_api::names::RUN_LABEL;
 use tez_api::{ConditionType, TezDag, TezDagSpec};
-use tez_k8s::requests::{timely, untyped};
 use tez_k8s::commands::{list, status_of};
+use tez_k8s::requests::{timely, untyped};
 
-use super::{
-    files::Work,
-    follow::Key,
-};
+use super::{files::Work, follow::Key};
 
 /// On each step, once all of its run have been created. A step that is missing after that has expired.
 const APPLIED_ANNOTATION: &str = "tez-operator.io/run-applied";

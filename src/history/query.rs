@@ -54,7 +54,8 @@ pub struct UsageRow {
 /// Reads a length such as `24h` or `7d`, a date or a time, and returns milliseconds since 1970.
 pub fn since(text: &str) -> Result<i64, String> {
     let now = Time::now().0.to_zoned(jiff::tz::TimeZone::UTC);
-    let time = tez_compile::times::add(&now, &format!("-{text}")).or_else(|_| tez_compile::times::time(text, now.time_zone()));
+    let time =
+        tez_compile::times::add(&now, &format!("-{text}")).or_else(|_| tez_compile::times::time(text, now.time_zone()));
     let time = time.map_err(|_| format!("`{text}` is neither a length such as 24h or 7d, nor a date or a time"))?;
     Ok(time.timestamp().as_millisecond())
 }

@@ -20,8 +20,10 @@ pub enum History {
 }
 
 impl History {
-    pub fn of_cluster(client: kube::Client) -> Self {
-        Self::Remote(Arc::new(Remote::new(client)))
+    pub fn of_cluster(mut config: kube::Config) -> Result<Self> {
+        // The API server answers 503 while history is down, and the client would try again for minutes.
+        config.default_retry = false;
+        Ok(Self::Remote(Arc::new(Remote::new(config.try_into()?))))
     }
 
     pub async fn search(&self, search: &Search) -> Result<Vec<RunSummary>> {

@@ -154,7 +154,8 @@ impl Store {
         while sizes.iter().map(|(bytes, _)| bytes).sum::<i64>() > limits.bytes
             && let Some((bytes, namespace)) = sizes.iter_mut().max()
         {
-            let one = "DELETE FROM runs WHERE id = (SELECT id FROM runs WHERE namespace = $1 ORDER BY finish_millis LIMIT 1)
+            let one =
+                "DELETE FROM runs WHERE id = (SELECT id FROM runs WHERE namespace = $1 ORDER BY finish_millis LIMIT 1)
                        RETURNING bytes";
             let freed: Option<i64> = sqlx::query_scalar(one).bind(&*namespace).fetch_optional(&self.0).await?;
             *bytes -= freed.unwrap_or(*bytes);
@@ -202,7 +203,11 @@ impl Filter {
         Ok(filter)
     }
 
-    fn one_of<'a>(&mut self, column: &str, values: impl Iterator<Item = &'a str>) -> Result<(), sqlx::error::BoxDynError> {
+    fn one_of<'a>(
+        &mut self,
+        column: &str,
+        values: impl Iterator<Item = &'a str>,
+    ) -> Result<(), sqlx::error::BoxDynError> {
         // An empty list is no SQL, and NULL equals nothing.
         let mut places = vec!["NULL".to_owned()];
         for value in values {

@@ -13,8 +13,8 @@ use tez_api::{
     names::{Application, MASTER_PORT, OPERATOR},
 };
 use tez_proto::{
-    AdmitRequest, ClaimRequest, ClientToken, OLDEST_PROTOCOL, PROTOCOL, RunDetails, RunKey, StopRequest, WatchRequest, WorkerFailure,
-    WorkerLimit, dial, identity::Authority, master_client::MasterClient,
+    AdmitRequest, ClaimRequest, ClientToken, OLDEST_PROTOCOL, PROTOCOL, RunDetails, RunKey, StopRequest, WatchRequest,
+    WorkerFailure, WorkerLimit, dial, identity::Authority, master_client::MasterClient,
 };
 use tez_rules::{Call, Link, Outage, OutageCause};
 use tokio::{sync::watch, task::JoinSet, time::Instant};
@@ -52,7 +52,12 @@ pub async fn admit(
 }
 
 /// For the gateway too.
-pub async fn claim(address: IpAddr, application: &Application, authority: &Authority, request: ClaimRequest) -> Result<()> {
+pub async fn claim(
+    address: IpAddr,
+    application: &Application,
+    authority: &Authority,
+    request: ClaimRequest,
+) -> Result<()> {
     let reply = async {
         dial_as_operator((address, MASTER_PORT).into(), application, authority).await?.claim(request).await?;
         Ok(())

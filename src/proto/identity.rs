@@ -83,7 +83,12 @@ impl Authority {
         self.sign_for(self.lifetime, name, purposes)
     }
 
-    fn sign_for(&self, lifetime: Duration, name: &str, purposes: &[ExtendedKeyUsagePurpose]) -> Result<Certificate, Error> {
+    fn sign_for(
+        &self,
+        lifetime: Duration,
+        name: &str,
+        purposes: &[ExtendedKeyUsagePurpose],
+    ) -> Result<Certificate, Error> {
         let key = KeyPair::generate()?;
         let mut parameters = parameters(name, lifetime);
         parameters.subject_alt_names = vec![rcgen::SanType::DnsName(name.try_into()?)];

@@ -55,7 +55,8 @@ impl RunDetails {
 
     /// Returns a function that tells how many rows were read, from files and from ordered edges.
     pub fn rows_read(&self) -> impl Fn(&Option<CounterValues>) -> i64 + use<> {
-        let (plain, ordered) = (self.task_counter("INPUT_RECORDS_PROCESSED"), self.task_counter("REDUCE_INPUT_RECORDS"));
+        let (plain, ordered) =
+            (self.task_counter("INPUT_RECORDS_PROCESSED"), self.task_counter("REDUCE_INPUT_RECORDS"));
         move |counters| plain(counters).saturating_add(ordered(counters))
     }
 

@@ -55,9 +55,11 @@ pub fn of_dag(dag: &Dag, new: &DagStatus, scene: Scene) -> Option<Record> {
         let ready = earlier_steps.chain(new.queue_time).chain(new.data_time).max().unwrap_or(start_time);
         let pod_created = scene.pod.map_or(start_time, |pod| pod.meta.created);
         let waited = millis_between(ready, start_time);
-        // A pod that is older than the DAG was busy with others.
-        record.summary.pod_millis =
-            if millis_between(pod_created, ready) < 1000 { millis_between(pod_created, start_time).min(waited) } else { 0 };
+        // A pod that is older than the DAG, or that has run another before it, was busy with others.
+        let is_first = new.dag_id.as_ref().is_none_or(|id| id.ends_with("_1"));
+        if is_first && millis_between(pod_created, ready) < 1000 {
+            record.summary.pod_millis = millis_between(pod_created, start_time).min(waited);
+        }
         record.summary.queue_millis = waited - record.summary.pod_millis;
     }
     Some(record)

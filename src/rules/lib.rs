@@ -36,7 +36,7 @@ mod world;
 
 pub use action::{Action, Call};
 pub use change::{Change, Kind, Object};
-pub use dag::{admission::status_without_a_turn, looks::lookout_for};
+pub use dag::{admission::status_without_a_turn, diagnostics::summary as root_cause, looks::lookout_for};
 pub use decision::Decision;
 pub use namespace::{
     effect::Effect,

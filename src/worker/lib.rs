@@ -36,8 +36,8 @@ use processes::Processes;
 use scratch::Scratch;
 use tez_api::names::{CREDENTIALS_FOLDER, MASTER_PORT, SCRATCH_FOLDER, hadoop_host};
 use tez_proto::{
-    Certificate, Exited, Hello, PROTOCOL, Welcome, WorkerCommand, WorkerEvent, worker_command::Command, worker_event::Event,
-    workers_client::WorkersClient,
+    Certificate, Exited, Hello, PROTOCOL, Welcome, WorkerCommand, WorkerEvent, worker_command::Command,
+    worker_event::Event, workers_client::WorkersClient,
 };
 use tokio::{sync::mpsc, task::JoinSet, time::Instant};
 use tokio_stream::wrappers::ReceiverStream;
@@ -126,7 +126,8 @@ async fn serve(options: Options) -> Result<()> {
         archive: welcome.keeps_logs.then(|| events.clone()),
         scratch,
     };
-    let mut agent = Agent { context: Arc::new(context), jvms: BTreeMap::new(), lives: JoinSet::new(), events: events.clone() };
+    let mut agent =
+        Agent { context: Arc::new(context), jvms: BTreeMap::new(), lives: JoinSet::new(), events: events.clone() };
     let mut limits = Limits::new(welcome.memory_mb, options.scratch_bytes);
     let mut checks = tokio::time::interval(limits::INTERVAL);
     checks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);

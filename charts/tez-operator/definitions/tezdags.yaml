@@ -1299,6 +1299,10 @@ spec:
                       applicationId:
                         description: The id by which the client knows the session.
                         type: string
+                      claimTime:
+                        description: When its client took it, if it was a standby.
+                        format: date-time
+                        type: string
                       killed:
                         description: Ends the session at once.
                         type: boolean
@@ -1306,13 +1310,16 @@ spec:
                         description: The name that the client gave it.
                         type: string
                       owner:
-                        description: The Kubernetes user that started it.
+                        description: The Kubernetes user that started it. A standby has none yet.
                         type: string
                       tags:
                         description: YARN's application tags, by which Hive and Oozie find their own applications.
                         items:
                           type: string
                         type: array
+                      template:
+                        description: The session of which this one is a copy.
+                        type: string
                       timeout:
                         description: How long the client may be silent before it is taken for dead.
                         minLength: 2
@@ -1508,6 +1515,12 @@ spec:
                     required:
                     - name
                     type: object
+                  standby:
+                    description: "How many copies to keep started, each with a worker, for the next stock clients or drivers' sessions. Default: 0."
+                    format: int32
+                    maximum: 100.0
+                    minimum: 0.0
+                    type: integer
                   startTimeout:
                     description: "How long a scheduled pod may take to start. Default: 120s."
                     minLength: 2

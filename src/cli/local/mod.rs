@@ -24,7 +24,10 @@ use tez_compile::pods::{DriverOf, Launch, PodRole};
 use tez_history::Store;
 use tez_k8s::signals::Interrupts;
 use tez_proto::Record;
-use tez_rules::{Action, Change, Dag, Exit, Home, Kind, Object, Pod, PodState, Session, SessionSummary, World, history::{self, Scene}};
+use tez_rules::{
+    Action, Change, Dag, Exit, Home, Kind, Object, Pod, PodState, Session, SessionSummary, World,
+    history::{self, Scene},
+};
 
 pub use agenda::Agenda;
 pub use runtime::Runtime;
@@ -177,10 +180,10 @@ impl<'a> LocalSession<'a> {
             Action::WriteDag { name, status } => {
                 self.record(&name, &status).await?;
                 self.edit_dag(&name, |dag| {
-                // Only one step runs at a time, so none before it can start over meanwhile.
-                Arc::make_mut(&mut dag.dependencies).attempt = status.submission.as_ref().map(|it| it.key.clone());
-                dag.status = *status;
-            })?;
+                    // Only one step runs at a time, so none before it can start over meanwhile.
+                    Arc::make_mut(&mut dag.dependencies).attempt = status.submission.as_ref().map(|it| it.key.clone());
+                    dag.status = *status;
+                })?;
             }
             Action::WriteDagMetadata { name, metadata } => {
                 self.edit_dag(&name, |dag| dag.operator_metadata = metadata)?

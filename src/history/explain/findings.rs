@@ -3,6 +3,7 @@
 use serde::Serialize;
 use tez_api::RunSummary;
 use tez_proto::{Record, RunDetails, TaskAttemptDetails, VertexDetails, task_attempt_details::State};
+use tez_rules::root_cause;
 
 use super::TimeSplit;
 use crate::text::{brief, count, duration};
@@ -73,7 +74,9 @@ fn failure(run: &RunSummary) -> Option<Finding> {
     let advice = match run.reason.as_str() {
         _ if lacks_memory => "Raise the memory in `resources`, or hive.tez.container.size for Hive.".to_owned(),
         "DeadlineExceeded" => "Raise `deadline`, or the session's `dagDeadline`.".to_owned(),
-        "MasterLost" => "Set `retries`, or the session's `recovery`. If it happens again, raise `master.resources`.".to_owned(),
+        "MasterLost" => {
+            "Set `retries`, or the session's `recovery`. If it happens again, raise `master.resources`.".to_owned()
+        }
         "Cancelled" | "Killed" => "Run it again if that was not meant.".to_owned(),
         _ => format!("Mend that cause. `kubectl tez logs {}` shows what it logged.", run.id),
     };
@@ -87,13 +90,23 @@ fn slower(run: &RunSummary, earlier: &[RunSummary]) -> Option<Finding> {
         return None;
     }
     let (change, advice) = if run.input_rows / 3 > rows / 2 {
-        (format!("It read {} rows, where they read {}.", count(run.input_rows), count(rows)), "If the input is right, raise the session's `workers.max`.")
+        (
+            format!("It read {} rows, where they read {}.", count(run.input_rows), count(rows)),
+            "If the input is right, raise the session's `workers.max`.",
+        )
     } else if run.tasks != tasks {
-        (format!("It had {} tasks, where they had {tasks}.", run.tasks), "Look for a change of `parallelism`, or of the input's files.")
+        (
+            format!("It had {} tasks, where they had {tasks}.", run.tasks),
+            "Look for a change of `parallelism`, or of the input's files.",
+        )
     } else {
         ("Its rows and tasks are as theirs.".to_owned(), "Compare the two runs' vertices in `kubectl tez ui`.")
     };
-    let text = format!("It ran for {}, and earlier runs of the same work for {}. {change}", duration(run.millis()), duration(millis));
+    let text = format!(
+        "It ran for {}, and earlier runs of the same work for {}. {change}",
+        duration(run.millis()),
+        duration(millis)
+    );
     finding(Kind::Slower, text, advice)
 }
 
@@ -106,7 +119,11 @@ fn waiting(run: &RunSummary, time: &TimeSplit) -> Option<Finding> {
         };
         (time.queue, "its queue or session", advice)
     } else {
-        (time.pods, "pods", "Keep pods ready with a longer `idleTimeout` and `workers.min`, or give its queue more room.")
+        (
+            time.pods,
+            "pods",
+            "Keep pods ready with a longer `idleTimeout` and `workers.min`, or give its queue more room.",
+        )
     };
     if millis < LONG_WAIT_MILLIS || millis < time.total() / 2 {
         return None;
@@ -122,7 +139,11 @@ fn skew(details: &RunDetails, vertex: &VertexDetails) -> Option<Finding> {
     }
     let text = format!(
         "Task {} of {} read {} rows in {}, where the usual task read {}.",
-        worst.task, vertex.name, count(rows), duration(worst.millis()), count(usual)
+        worst.task,
+        vertex.name,
+        count(rows),
+        duration(worst.millis()),
+        count(usual)
     );
     let advice = if vertex.inputs.is_empty() {
         "One input file is large and cannot be split. Store it as several, or uncompressed."
@@ -142,16 +163,25 @@ fn straggler(details: &RunDetails, vertex: &VertexDetails) -> Option<Finding> {
     }
     let text = format!(
         "Task {} of {} took {} on {}, where the usual task took {}, and its rows do not explain that.",
-        worst.task, vertex.name, duration(millis), details.worker_of(worst), duration(usual)
+        worst.task,
+        vertex.name,
+        duration(millis),
+        details.worker_of(worst),
+        duration(usual)
     );
     finding(Kind::Straggler, text, "Set tez.am.speculation.enabled, so that Tez starts a second copy of such a task.")
 }
 
 fn lost_workers(details: &RunDetails) -> Option<Finding> {
-    let lost = Vec::from_iter(details.vertices.iter().flat_map(|vertex| &vertex.attempts).filter(|it| went_with_worker(it)));
+    let lost =
+        Vec::from_iter(details.vertices.iter().flat_map(|vertex| &vertex.attempts).filter(|it| went_with_worker(it)));
     let first = lost.first()?;
     let text = format!("It lost {}, and with that the work of {} task attempts.", details.worker_of(first), lost.len());
-    finding(Kind::LostWorker, text, "Keep workers off nodes that may go, with `workers.podTemplate`, and within the queue's `guaranteed`.")
+    finding(
+        Kind::LostWorker,
+        text,
+        "Keep workers off nodes that may go, with `workers.podTemplate`, and within the queue's `guaranteed`.",
+    )
 }
 
 fn went_with_worker(attempt: &TaskAttemptDetails) -> bool {
@@ -159,13 +189,21 @@ fn went_with_worker(attempt: &TaskAttemptDetails) -> bool {
 }
 
 fn retries(_: &RunDetails, vertex: &VertexDetails) -> Option<Finding> {
-    let failed = Vec::from_iter(vertex.attempts.iter().filter(|it| it.state() == State::Failed && !went_with_worker(it)));
+    let failed =
+        Vec::from_iter(vertex.attempts.iter().filter(|it| it.state() == State::Failed && !went_with_worker(it)));
     let first = failed.first().filter(|_| vertex.state == "SUCCEEDED")?;
     let text = format!(
-        "{} attempts of {} failed and were repeated. The first was of task {}: {}",
-        failed.len(), vertex.name, first.task, brief(&first.diagnostics, 300)
+        "{} of the attempts of {} failed before a retry. The first was of task {}: {}",
+        failed.len(),
+        vertex.name,
+        first.task,
+        brief(&root_cause(&first.diagnostics), 300)
     );
-    finding(Kind::Retries, text, "Mend that cause. A task that fails tez.am.task.max.failed.attempts times fails its DAG.")
+    finding(
+        Kind::Retries,
+        text,
+        "Mend that cause. A task that fails tez.am.task.max.failed.attempts times fails its DAG.",
+    )
 }
 
 fn garbage_collection(details: &RunDetails, vertex: &VertexDetails) -> Option<Finding> {
@@ -173,8 +211,17 @@ fn garbage_collection(details: &RunDetails, vertex: &VertexDetails) -> Option<Fi
     if millis < COLLECTING_MILLIS || millis < vertex.task_millis / 4 {
         return None;
     }
-    let text = format!("The tasks of {} collected garbage for {} of their {}.", vertex.name, duration(millis), duration(vertex.task_millis));
-    finding(Kind::GarbageCollection, text, format!("Raise their memory from {} MiB, in `resources` or hive.tez.container.size.", vertex.memory_mb))
+    let text = format!(
+        "The tasks of {} collected garbage for {} of their {}.",
+        vertex.name,
+        duration(millis),
+        duration(vertex.task_millis)
+    );
+    finding(
+        Kind::GarbageCollection,
+        text,
+        format!("Raise their memory from {} MiB, in `resources` or hive.tez.container.size.", vertex.memory_mb),
+    )
 }
 
 fn spills(details: &RunDetails, vertex: &VertexDetails) -> Option<Finding> {
@@ -182,7 +229,11 @@ fn spills(details: &RunDetails, vertex: &VertexDetails) -> Option<Finding> {
     if mib < SPILLED_MIB {
         return None;
     }
-    let text = format!("The tasks of {} wrote {} MiB to disk and read them again, for want of memory to sort in.", vertex.name, count(mib));
+    let text = format!(
+        "The tasks of {} wrote {} MiB to disk and read them again, for want of memory to sort in.",
+        vertex.name,
+        count(mib)
+    );
     finding(Kind::Spills, text, "Raise tez.runtime.io.sort.mb with the tasks' memory, or use more tasks.")
 }
 
@@ -192,12 +243,22 @@ fn unused_memory(details: &RunDetails, vertex: &VertexDetails) -> Option<Finding
     if asked < LARGE_TASK_MB || !(1..asked / 4).contains(&used) {
         return None;
     }
-    let text = format!("The tasks of {} asked for {asked} MiB each, and none had a heap of more than {used} MiB.", vertex.name);
-    finding(Kind::UnusedMemory, text, "Halve their memory, in `resources` or hive.tez.container.size, so that more of them fit.")
+    let text = format!(
+        "The tasks of {} asked for {asked} MiB each, and none had a heap of more than {used} MiB.",
+        vertex.name
+    );
+    finding(
+        Kind::UnusedMemory,
+        text,
+        "Halve their memory, in `resources` or hive.tez.container.size, so that more of them fit.",
+    )
 }
 
 /// Of the attempts that succeeded: the one with the largest figure, that figure, and the median of the others'.
-fn outlier(vertex: &VertexDetails, figure: impl Fn(&TaskAttemptDetails) -> i64) -> Option<(&TaskAttemptDetails, i64, i64)> {
+fn outlier(
+    vertex: &VertexDetails,
+    figure: impl Fn(&TaskAttemptDetails) -> i64,
+) -> Option<(&TaskAttemptDetails, i64, i64)> {
     let succeeded = vertex.attempts.iter().filter(|attempt| attempt.state() == State::Succeeded);
     let mut figures = Vec::from_iter(succeeded.map(|attempt| (figure(attempt), attempt)));
     let place = (0..figures.len()).max_by_key(|place| figures[*place].0)?;

@@ -51,7 +51,10 @@ pub fn explain(record: &Record, earlier: &[RunSummary]) -> Explanation {
     }
     if let Some(longest) = critical_path.iter().max_by_key(|step| step.millis) {
         let Step { vertex, task, worker, millis } = longest;
-        summary.push(format!("The longest task on its critical path was task {task} of {vertex}, with {} on {worker}.", duration(*millis)));
+        summary.push(format!(
+            "The longest task on its critical path was task {task} of {vertex}, with {} on {worker}.",
+            duration(*millis)
+        ));
     }
     let findings = findings::all(record, &millis, earlier);
     Explanation { run: run.clone(), summary, millis, critical_path, findings }

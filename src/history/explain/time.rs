@@ -85,25 +85,25 @@ mod tests {
 
     #[test]
     fn each_moment_counts_once_and_the_path_follows_the_edges() {
-        let vertex = |inputs: &[u32], times: &[[i64; 4]]| {
-            let attempts = times.iter().zip(0..).map(|(&[ready, placed, start, finish], task)| TaskAttemptDetails {
-                task,
-                ready,
-                placed,
-                start,
-                finish,
-                ..Default::default()
-            });
-            VertexDetails { inputs: inputs.to_vec(), attempts: attempts.collect(), ..Default::default() }
-        };
+        let vertex =
+            |inputs: &[u32], times: &[[i64; 4]]| {
+                let attempts = times.iter().zip(0..).map(|(&[ready, placed, start, finish], task)| {
+                    TaskAttemptDetails { task, ready, placed, start, finish, ..Default::default() }
+                });
+                VertexDetails { inputs: inputs.to_vec(), attempts: attempts.collect(), ..Default::default() }
+            };
         let vertices = vec![
             vertex(&[], &[[10, 30, 35, 60], [10, 60, 60, 80]]),
             vertex(&[], &[[10, 30, 40, 85]]),
             vertex(&[0], &[[70, 85, 88, 95]]),
         ];
-        let summary = RunSummary { finish_time: Time::from_millis(100), queue_millis: 7, pod_millis: 1, ..Default::default() };
+        let summary =
+            RunSummary { finish_time: Time::from_millis(100), queue_millis: 7, pod_millis: 1, ..Default::default() };
         let record = Record { summary, details: RunDetails { vertices, ..Default::default() } };
         assert_eq!(TimeSplit::of(&record), TimeSplit { queue: 7, pods: 21, jvms: 8, tasks: 57, other: 15 });
-        assert_eq!(Vec::from_iter(critical_path(&record.details).iter().map(|(at, it)| (*at, it.task))), [(0, 1), (2, 0)]);
+        assert_eq!(
+            Vec::from_iter(critical_path(&record.details).iter().map(|(at, it)| (*at, it.task))),
+            [(0, 1), (2, 0)]
+        );
     }
 }

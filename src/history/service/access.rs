@@ -68,14 +68,16 @@ impl Access {
         if let Some((_, scope)) = known().get(&digest) {
             return Ok(scope.clone());
         }
-        let unknown = || Failure(StatusCode::UNAUTHORIZED, "Kubernetes does not know you, or your login has run out".into());
+        let unknown =
+            || Failure(StatusCode::UNAUTHORIZED, "Kubernetes does not know you, or your login has run out".into());
         let user = user.await?.ok_or_else(unknown)?;
         let scope = match (self.may_list(&user, namespace).await?, namespace) {
             (true, "") => None,
             (true, _) => Some(vec![namespace.to_owned()]),
             (false, "") => Some(self.allowed_namespaces(&user).await?),
             (false, _) => {
-                let message = format!("{} may not list tezdags in namespace {namespace}", user.username.unwrap_or_default());
+                let message =
+                    format!("{} may not list tezdags in namespace {namespace}", user.username.unwrap_or_default());
                 return Err(Failure(StatusCode::FORBIDDEN, message));
             }
         };

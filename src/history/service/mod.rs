@@ -81,7 +81,10 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
     let limits = Limits { days: options.max_days, bytes: options.max_size.amount() as i64 };
     let upkeep = async {
         loop {
-            for error in [store.prune(&limits, Time::now()).await, login::sweep(&client).await].iter().flat_map(|it| it.as_ref().err()) {
+            for error in [store.prune(&limits, Time::now()).await, login::sweep(&client).await]
+                .iter()
+                .flat_map(|it| it.as_ref().err())
+            {
                 tracing::warn!(error = format!("{error:#}"), "old runs or logins stay for now");
             }
             tokio::time::sleep(UPKEEP).await;
@@ -104,15 +107,27 @@ async fn add(State(service): State<Arc<Service>>, request: Request) -> Reply<()>
     Ok(service.store.add(&RunRecords::decode(batch).map_err(anyhow::Error::from)?.records).await?)
 }
 
-async fn runs(State(it): State<Arc<Service>>, Allowed(scope): Allowed, Query(search): Query<Search>) -> Reply<Json<Vec<RunSummary>>> {
+async fn runs(
+    State(it): State<Arc<Service>>,
+    Allowed(scope): Allowed,
+    Query(search): Query<Search>,
+) -> Reply<Json<Vec<RunSummary>>> {
     Ok(Json(it.store.search(&search, &scope).await?))
 }
 
-async fn record(State(it): State<Arc<Service>>, Allowed(scope): Allowed, Query(search): Query<Search>) -> Reply<Vec<u8>> {
+async fn record(
+    State(it): State<Arc<Service>>,
+    Allowed(scope): Allowed,
+    Query(search): Query<Search>,
+) -> Reply<Vec<u8>> {
     Ok(RunRecords { records: Vec::from_iter(it.store.record(&search, &scope).await?) }.encode_to_vec())
 }
 
-async fn usage(State(it): State<Arc<Service>>, Allowed(scope): Allowed, Query(search): Query<Search>) -> Reply<Json<Vec<UsageRow>>> {
+async fn usage(
+    State(it): State<Arc<Service>>,
+    Allowed(scope): Allowed,
+    Query(search): Query<Search>,
+) -> Reply<Json<Vec<UsageRow>>> {
     Ok(Json(it.store.usage(&search, &scope).await?))
 }
 
@@ -125,10 +140,14 @@ async fn sign_in(State(service): State<Arc<Service>>, mut request: Request, next
     let headers = request.headers().clone();
     let viewer = async {
         let token = access::bearer(&headers).ok_or_else(|| {
-            Failure(StatusCode::UNAUTHORIZED, "Open these pages with `kubectl tez ui`, or through the sign-in proxy.".into())
+            Failure(
+                StatusCode::UNAUTHORIZED,
+                "Open these pages with `kubectl tez ui`, or through the sign-in proxy.".into(),
+            )
         })?;
         let scope = service.access.of_token(token).await?;
-        let mut config = Config { auth_info: Default::default(), ..service.cluster.clone() };
+        let mut config = service.cluster.clone();
+        config.auth_info = Default::default();
         config.auth_info.token = Some(token.to_owned().into());
         let client = Client::try_from(config).map_err(anyhow::Error::from)?;
         Reply::Ok(Viewer { history: History::Stored(service.store.clone(), scope), client: Some(client) })

@@ -30,7 +30,9 @@ fn text(x: f64, y: usize, anchor: &str, words: &str) -> String {
 
 fn bar(class: &str, [x, y, width, height]: [f64; 4], title: &str) -> String {
     let title = escape(brief(title, 200)).into_owned();
-    format!("<rect class='{class}' x='{x:.1}' y='{y:.1}' width='{width:.1}' height='{height:.1}' rx='2'><title>{title}</title></rect>")
+    format!(
+        "<rect class='{class}' x='{x:.1}' y='{y:.1}' width='{width:.1}' height='{height:.1}' rx='2'><title>{title}</title></rect>"
+    )
 }
 
 /// Returns the markup and its height. Each entry has its colour's number.
@@ -56,7 +58,8 @@ pub fn time_split(time: &TimeSplit) -> String {
         bars += &bar(&format!("c{colour}"), [x, 0.0, (width - 2.0).max(1.0), 22.0], name);
         x += width;
     }
-    let (names, height) = legend(parts.iter().map(|(colour, (name, millis))| (*colour, format!("{} {name}", duration(*millis)))), 30);
+    let (names, height) =
+        legend(parts.iter().map(|(colour, (name, millis))| (*colour, format!("{} {name}", duration(*millis)))), 30);
     svg("Where the time went", 30 + height, &(bars + &names))
 }
 
@@ -84,7 +87,13 @@ pub fn timeline(details: &RunDetails) -> String {
         markup += &text(0.0, y + 13, "start", &format!("{} JVM {jvm}", details.worker_of(attempts[0].1)));
         let area = |start: i64, finish: i64| [x(start), y as f64, (x(finish) - x(start) - 0.5).max(1.0), 17.0];
         let title = |place: usize, it: &TaskAttemptDetails| {
-            format!("{} task {}: {:?} after {}", details.vertices[place].name, it.task, it.state(), duration(it.millis()))
+            format!(
+                "{} task {}: {:?} after {}",
+                details.vertices[place].name,
+                it.task,
+                it.state(),
+                duration(it.millis())
+            )
         };
         let mut rest = &attempts[..];
         while let [(place, first), others @ ..] = rest {
@@ -97,7 +106,8 @@ pub fn timeline(details: &RunDetails) -> String {
             rest = later;
         }
         for (place, it) in path.iter().filter(|(_, it)| (it.worker, it.jvm) == (attempts[0].1.worker, *jvm)) {
-            marks += &bar("critical", area(it.start, it.finish), &format!("On the critical path: {}", title(*place, it)));
+            marks +=
+                &bar("critical", area(it.start, it.finish), &format!("On the critical path: {}", title(*place, it)));
         }
     }
     if lanes.len() > shown {
@@ -110,11 +120,11 @@ pub fn columns(values: &[(String, f64)], unit: &str) -> String {
     const HEIGHT: f64 = 150.0;
     let most = values.iter().map(|(_, value)| *value).fold(1.0, f64::max);
     let step = ((WIDTH - 70.0) / values.len() as f64).min(120.0);
-    let mut markup = text(60.0, 18, "end", &count(most as i64)) + &text(60.0, 160, "end", "0");
+    let mut markup = text(60.0, 18, "end", &count(most.ceil() as i64)) + &text(60.0, 160, "end", "0");
     markup += &format!("<line x1='70' x2='{WIDTH}' y1='160' y2='160'/><line x1='70' x2='{WIDTH}' y1='10' y2='10'/>");
     for (place, (name, value)) in values.iter().enumerate() {
         let (x, height) = (70.0 + step * place as f64, HEIGHT * value / most);
-        let title = format!("{name}: {} {unit}", count(*value as i64));
+        let title = format!("{name}: {} {unit}", count(value.ceil() as i64));
         markup += &bar("c0", [x + step * 0.1, 160.0 - height, step * 0.8, height], &title);
         if place % values.len().div_ceil(10) == 0 {
             markup += &text(x + step / 2.0, 178, "middle", name);

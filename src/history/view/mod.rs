@@ -21,9 +21,18 @@ pub enum Block {
     Tiles(Vec<(&'static str, String)>),
     Facts(Vec<(&'static str, Cell)>),
     Table(Table),
-    Picture { title: String, svg: String },
-    Code { title: &'static str, text: String },
-    Findings { summary: Vec<String>, findings: Vec<Finding> },
+    Picture {
+        title: String,
+        svg: String,
+    },
+    Code {
+        title: &'static str,
+        text: String,
+    },
+    Findings {
+        summary: Vec<String>,
+        findings: Vec<Finding>,
+    },
     /// Stands in for a part that cannot be shown.
     Trouble(String),
     /// Links, of which the ones marked are the current.
@@ -96,7 +105,12 @@ impl Cell {
 }
 
 impl Block {
-    pub fn table(title: impl ToString, columns: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>, empty: &'static str) -> Self {
+    pub fn table(
+        title: impl ToString,
+        columns: &[&str],
+        rows: impl IntoIterator<Item = Vec<Cell>>,
+        empty: &'static str,
+    ) -> Self {
         let columns = columns.iter().map(|name| (*name).to_owned()).collect();
         Self::Table(Table { title: title.to_string(), columns, rows: rows.into_iter().collect(), empty })
     }
@@ -115,7 +129,8 @@ impl Block {
             Self::Table(table) => table.lines(),
             Self::Code { title, text } => vec![format!("{title}\n{}", printable(text.trim_end()))],
             Self::Findings { summary, findings } => {
-                let each = findings.iter().map(|it| format!("\n{}: {}\n  {}", it.kind, plain(&it.text), plain(&it.advice)));
+                let each =
+                    findings.iter().map(|it| format!("\n{}: {}\n  {}", it.kind, plain(&it.text), plain(&it.advice)));
                 let all_is_well = findings.is_empty().then(|| "Nothing stands out.".to_owned());
                 summary.iter().map(|sentence| plain(sentence)).chain(each).chain(all_is_well).collect()
             }
@@ -134,7 +149,9 @@ impl Table {
         let rows = || [&head].into_iter().chain(&self.rows);
         let width = |column: usize| rows().filter_map(|row| Some(row.get(column)?.text.chars().count() + 3)).max();
         let widths = Vec::from_iter((0..head.len()).map(|column| width(column).unwrap_or(0)));
-        let line = |row: &Vec<Cell>| String::from_iter(row.iter().zip(&widths).map(|(cell, width)| coloured(&cell.text, *width)));
+        let line = |row: &Vec<Cell>| {
+            String::from_iter(row.iter().zip(&widths).map(|(cell, width)| coloured(&cell.text, *width)))
+        };
         rows().map(|row| line(row).trim_end().to_owned()).collect()
     }
 }

@@ -23,7 +23,7 @@ pub fn tiles(run: &RunSummary) -> Block {
     Block::Tiles(vec![
         ("Duration", duration(run.millis())),
         ("Tasks", count(run.tasks)),
-        ("Rows read", count(run.input_rows)),
+        ("Input rows", count(run.input_rows)),
         ("Core seconds", count(run.core_seconds.ceil() as i64)),
         ("GiB seconds", count(run.memory_gib_seconds.ceil() as i64)),
     ])
@@ -70,8 +70,13 @@ pub fn overview(record: &Record, earlier: &[RunSummary]) -> Vec<Block> {
         let figures = [duration(other.millis()), count(other.input_rows)].map(Cell::figure);
         [Cell::of(moment(other.start_time)).to(path(other))].into_iter().chain(figures).chain([compare]).collect()
     };
-    let columns = ["Started", "Duration", "Rows read", "Beside this one"];
-    blocks.push(Block::table("Earlier runs of the same work", &columns, earlier.iter().map(row), "None has succeeded."));
+    let columns = ["Started", "Duration", "Input rows", "Beside this one"];
+    blocks.push(Block::table(
+        "Earlier runs of the same work",
+        &columns,
+        earlier.iter().map(row),
+        "None has succeeded.",
+    ));
     blocks
 }
 
@@ -110,25 +115,29 @@ pub fn timeline(details: &RunDetails) -> Block {
 /// The longest first. With no vertex, those of all.
 pub fn tasks(Record { summary, details }: &Record, only: &str, page: usize) -> Vec<Block> {
     let chosen = details.vertices.iter().filter(|vertex| only.is_empty() || vertex.name == only);
-    let mut all = Vec::from_iter(chosen.flat_map(|vertex| vertex.attempts.iter().map(move |attempt| (vertex, attempt))));
+    let mut all =
+        Vec::from_iter(chosen.flat_map(|vertex| vertex.attempts.iter().map(move |attempt| (vertex, attempt))));
     all.sort_by_key(|(_, attempt)| Reverse(attempt.millis()));
     let (longest, rows_read) = (all.first().map_or(0, |(_, attempt)| attempt.millis()), details.rows_read());
     let rows = all.iter().skip(page.saturating_mul(PAGE)).take(PAGE).map(|(vertex, it)| {
         let name = format!("{}.{}", it.task, it.number);
         vec![
             Cell::of(&vertex.name),
-            Cell::of(&name).to(link(&path(summary), &[("tab", "counters"), ("vertex", &vertex.name), ("attempt", &name)])),
+            Cell::of(&name)
+                .to(link(&path(summary), &[("tab", "counters"), ("vertex", &vertex.name), ("attempt", &name)])),
             Cell::phase(format!("{:?}", it.state())),
             Cell::of(details.worker_of(it)),
             Cell::figure(duration(it.start)),
             Cell::figure(duration(it.millis())).with_bar(it.millis() as f64, longest as f64),
             Cell::figure(count(rows_read(&it.counters))),
-            Cell::prose(brief(&it.diagnostics, 200)),
+            Cell::prose(brief(&tez_rules::root_cause(&it.diagnostics), 200)),
         ]
     });
     let columns = ["Vertex", "Task and attempt", "State", "Worker", "Start", "Duration", "Rows read", "Diagnostics"];
-    let mut blocks = vec![Block::table(format!("{} task attempts", count(all.len() as i64)), &columns, rows, "There are none.")];
-    let to_page = |page: usize| link(&path(summary), &[("tab", "tasks"), ("vertex", only), ("page", &page.to_string())]);
+    let mut blocks =
+        vec![Block::table(format!("{} task attempts", count(all.len() as i64)), &columns, rows, "There are none.")];
+    let to_page =
+        |page: usize| link(&path(summary), &[("tab", "tasks"), ("vertex", only), ("page", &page.to_string())]);
     blocks.push(super::runs::pager(page, all.len() > page.saturating_add(1).saturating_mul(PAGE), to_page));
     if details.omitted_attempts > 0 {
         blocks.push(Block::Trouble(format!("{} more attempts were too many to keep.", details.omitted_attempts)));
@@ -169,7 +178,10 @@ pub fn logs(Record { summary, details }: &Record) -> Vec<Block> {
 pub fn side_by_side(runs: [&Record; 2]) -> Vec<Block> {
     let column = |record: &Record| {
         let run = &record.summary;
-        let head = Block::Tabs(vec![(Cell::of(format!("{} at {}", brief(&run.name, 40), moment(run.start_time))).to(path(run)), true)]);
+        let head = Block::Tabs(vec![(
+            Cell::of(format!("{} at {}", brief(&run.name, 40), moment(run.start_time))).to(path(run)),
+            true,
+        )]);
         vec![head, tiles(run), findings(explain(record, &[])), vertices(record)]
     };
     let [first, second] = runs.map(|record| by_name(&record.details, &record.details.counters));
@@ -177,7 +189,13 @@ pub fn side_by_side(runs: [&Record; 2]) -> Vec<Block> {
     let rows = names.into_iter().filter(|name| first.get(name) != second.get(name)).map(|name| {
         let [before, after] = [&first, &second].map(|all| all.get(name).copied().unwrap_or(0));
         let factor = if before == 0 { String::new() } else { format!("× {:.2}", after as f64 / before as f64) };
-        vec![Cell::of(name.0), Cell::of(name.1), Cell::figure(count(before)), Cell::figure(count(after)), Cell::figure(factor)]
+        vec![
+            Cell::of(name.0),
+            Cell::of(name.1),
+            Cell::figure(count(before)),
+            Cell::figure(count(after)),
+            Cell::figure(factor),
+        ]
     });
     let columns = ["Group", "Counter", "First", "Second", "Change"];
     vec![Block::Columns(runs.map(column).into()), Block::table("Counters that differ", &columns, rows, "None differs.")]

@@ -11,7 +11,8 @@ use crate::{
 pub fn table(title: &str, runs: &[RunSummary]) -> Block {
     let row = |it: &RunSummary| {
         vec![
-            Cell::of(brief(if it.query_id.is_empty() || it.sql.is_empty() { &it.name } else { &it.sql }, 50)).to(run::path(it)),
+            Cell::of(brief(if it.query_id.is_empty() || it.sql.is_empty() { &it.name } else { &it.sql }, 50))
+                .to(run::path(it)),
             Cell::phase(&it.phase),
             Cell::of(&it.namespace),
             Cell::of(&it.user),
@@ -20,7 +21,12 @@ pub fn table(title: &str, runs: &[RunSummary]) -> Block {
             Cell { style: "faint", ..Cell::of(&it.id) },
         ]
     };
-    Block::table(title, &["Name", "Phase", "Namespace", "User", "Ended", "Duration", "Id"], runs.iter().map(row), "No run fits.")
+    Block::table(
+        title,
+        &["Name", "Phase", "Namespace", "User", "Ended", "Duration", "Id"],
+        runs.iter().map(row),
+        "No run was found. A run is recorded when it ends.",
+    )
 }
 
 pub fn pager(page: usize, has_more: bool, to_page: impl Fn(usize) -> String) -> Block {
@@ -35,7 +41,9 @@ pub fn usage(by: Grouping, rows: &[UsageRow]) -> Block {
     let row = |it: &UsageRow| {
         let name = match by {
             _ if it.name.is_empty() => Cell::of("(none)"),
-            Grouping::User | Grouping::Namespace => Cell::of(&it.name).to(link("/runs", &[(&heading.to_lowercase(), &it.name)])),
+            Grouping::User | Grouping::Namespace => {
+                Cell::of(&it.name).to(link("/runs", &[(&heading.to_lowercase(), &it.name)]))
+            }
             _ => Cell::of(&it.name),
         };
         vec![
@@ -47,7 +55,12 @@ pub fn usage(by: Grouping, rows: &[UsageRow]) -> Block {
         ]
     };
     let columns = [&heading, "Runs", "Failed", "Core seconds", "GiB seconds"];
-    Block::table(format!("By {}", heading.to_lowercase()), &columns, rows.iter().map(row), "Nothing has run in this time.")
+    Block::table(
+        format!("By {}", heading.to_lowercase()),
+        &columns,
+        rows.iter().map(row),
+        "Nothing has run in this time.",
+    )
 }
 
 pub fn totals(days: &[UsageRow]) -> Vec<Block> {

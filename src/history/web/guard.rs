@@ -24,14 +24,19 @@ fn header<'a>(request: &'a Request, name: &str) -> &'a str {
 pub async fn same_origin(request: Request, next: Next) -> Response {
     // A browser sets these two itself, and no page can change them. It sends the first only over HTTPS or to localhost.
     let is_own = match header(&request, "sec-fetch-site") {
-        "" => header(&request, ORIGIN.as_str()).split_once("://").map(|(_, host)| host) == Some(header(&request, HOST.as_str())),
+        "" => {
+            header(&request, ORIGIN.as_str()).split_once("://").map(|(_, host)| host)
+                == Some(header(&request, HOST.as_str()))
+        }
         site => site == "same-origin",
     };
     if !request.method().is_safe() && !is_own {
         return Failure(StatusCode::FORBIDDEN, "Only these pages' own buttons can do that.".into()).into_response();
     }
     let mut response = next.run(request).await;
-    for (name, value) in [(CONTENT_SECURITY_POLICY, POLICY), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-store")] {
+    for (name, value) in
+        [(CONTENT_SECURITY_POLICY, POLICY), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-store")]
+    {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
@@ -50,10 +55,14 @@ async fn has_key(State((port, key)): State<(u16, String)>, request: Request, nex
     let cookie = format!("tez-{port}={key}");
     let is_same = |given: &str, wanted: &str| Sha256::digest(given) == Sha256::digest(wanted);
     if is_same(request.uri().query().unwrap_or_default(), &format!("key={key}")) {
-        return ([(SET_COOKIE, format!("{cookie}; HttpOnly; SameSite=Lax; Path=/"))], Redirect::to("/")).into_response();
+        return ([(SET_COOKIE, format!("{cookie}; HttpOnly; SameSite=Lax; Path=/"))], Redirect::to("/"))
+            .into_response();
     }
-    if request.uri().path() == "/style.css" || header(&request, COOKIE.as_str()).split("; ").any(|it| is_same(it, &cookie)) {
+    if request.uri().path() == "/style.css"
+        || header(&request, COOKIE.as_str()).split("; ").any(|it| is_same(it, &cookie))
+    {
         return next.run(request).await;
     }
-    Trouble(Failure(StatusCode::UNAUTHORIZED, "First open the link that `kubectl tez ui` has printed.".into())).into_response()
+    Trouble(Failure(StatusCode::UNAUTHORIZED, "First open the link that `kubectl tez ui` has printed.".into()))
+        .into_response()
 }

@@ -43,8 +43,13 @@ impl Viewer {
         Ok(timely(untyped::<K>(self.cluster()?, namespace).get_opt(name)).await?)
     }
 
-    async fn need<K: Resource<DynamicType = ()>>(&self, Path((namespace, name)): &Place) -> Result<DynamicObject, Trouble> {
-        self.get::<K>(namespace, name).await?.ok_or_else(|| not_found(format!("There is no {} {name} in {namespace}.", K::kind(&()))))
+    async fn need<K: Resource<DynamicType = ()>>(
+        &self,
+        Path((namespace, name)): &Place,
+    ) -> Result<DynamicObject, Trouble> {
+        self.get::<K>(namespace, name)
+            .await?
+            .ok_or_else(|| not_found(format!("There is no {} {name} in {namespace}.", K::kind(&()))))
     }
 
     /// With no namespace, those of all namespaces that the viewer is known to be allowed.
@@ -87,30 +92,39 @@ fn unless_forbidden<T>(outcome: Result<T>) -> Result<Option<T>> {
 pub async fn overview(Extension(viewer): Extension<Viewer>, Query(it): Query<Choices>) -> Result<Response, Trouble> {
     let Some(client) = &viewer.client else { return Ok(Redirect::to("/runs").into_response()) };
     let queues = unless_forbidden(list::<TezQueue>(client, None, "").await)?.unwrap_or_default();
-    let (sessions, dags) = tokio::try_join!(viewer.list::<TezSession>(&it.namespace), viewer.list::<TezDag>(&it.namespace))?;
+    let (sessions, dags) =
+        tokio::try_join!(viewer.list::<TezSession>(&it.namespace), viewer.list::<TezDag>(&it.namespace))?;
     let mut blocks = vec![Block::Filters(vec![it.namespace_field(&viewer).await])];
     blocks.extend(view::live::overview(&queues, &sessions, &dags));
-    blocks.push(viewer.runs("The last to end", Search { namespace: it.namespace, limit: 10, ..Default::default() }).await);
+    blocks.push(
+        viewer.runs("The last to end", Search { namespace: it.namespace, limit: 10, ..Default::default() }).await,
+    );
     Ok(Page { section: "/", title: "Overview".into(), blocks, is_live: true }.into_response())
 }
 
 pub async fn dag(Extension(viewer): Extension<Viewer>, Path((namespace, name)): Place) -> Reply {
     let gone = || vec![Block::Trouble("This TezDag is not there any more.".into())];
     let mut blocks = viewer.get::<TezDag>(&namespace, &name).await?.as_ref().map_or_else(gone, view::live::dag);
-    blocks.push(viewer.runs("Its runs", Search { namespace, known_as: name.clone(), limit: 20, ..Default::default() }).await);
+    blocks.push(
+        viewer.runs("Its runs", Search { namespace, known_as: name.clone(), limit: 20, ..Default::default() }).await,
+    );
     Ok(Page { section: "/", title: name, blocks, is_live: true })
 }
 
 /// A stock client's tracking URL leads here, also long after its session has gone.
 pub async fn session(Extension(viewer): Extension<Viewer>, Path((namespace, name)): Place) -> Reply {
     let session = if viewer.client.is_some() { viewer.get::<TezSession>(&namespace, &name).await? } else { None };
-    let mut blocks = session.as_ref().map_or_else(|| vec![Block::Trouble("This session has ended.".into())], view::live::session);
-    blocks.push(viewer.runs("Its runs", Search { namespace, session: name.clone(), limit: 100, ..Default::default() }).await);
+    let mut blocks =
+        session.as_ref().map_or_else(|| vec![Block::Trouble("This session has ended.".into())], view::live::session);
+    blocks.push(
+        viewer.runs("Its runs", Search { namespace, session: name.clone(), limit: 100, ..Default::default() }).await,
+    );
     Ok(Page { section: "/", title: name, blocks, is_live: session.is_some() })
 }
 
 pub async fn pipelines(Extension(viewer): Extension<Viewer>, Query(it): Query<Choices>) -> Reply {
-    let (schedules, dags) = tokio::try_join!(viewer.list::<TezSchedule>(&it.namespace), viewer.list::<TezDag>(&it.namespace))?;
+    let (schedules, dags) =
+        tokio::try_join!(viewer.list::<TezSchedule>(&it.namespace), viewer.list::<TezDag>(&it.namespace))?;
     let mut blocks = vec![Block::Filters(vec![it.namespace_field(&viewer).await])];
     // Reading expressions is slow.
     blocks.extend(tokio::task::spawn_blocking(move || view::live::pipelines(&schedules, &dags)).await?);
@@ -127,15 +141,19 @@ pub async fn pipeline(Extension(viewer): Extension<Viewer>, Path((namespace, nam
         (work.clone(), work)
     };
     let grid = viewer.grid(&namespace, &Vec::from_iter(dags.iter().map(step))).await;
-    let blocks = vec![Block::Picture { title: "Graph".into(), svg: picture::svg(&nodes) }, view::live::steps(dags.iter()), grid];
+    let blocks =
+        vec![Block::Picture { title: "Graph".into(), svg: picture::svg(&nodes) }, view::live::steps(dags.iter()), grid];
     Ok(Page { section: "/pipelines", title: format!("The pipeline of {name}"), blocks, is_live: true })
 }
 
 pub async fn schedule(Extension(viewer): Extension<Viewer>, place: Place) -> Reply {
     let (schedule, Path((namespace, name))) = (viewer.need::<TezSchedule>(&place).await?, place);
     let run = schedule.data["status"]["runs"][0]["id"].as_str().unwrap_or_default();
-    let latest = list::<TezDag>(viewer.cluster()?, Some(&namespace), &format!("{SCHEDULE_LABEL}={name},{RUN_LABEL}={run}")).await?;
-    let steps = schedule.data["spec"]["steps"].as_array().into_iter().flatten().filter_map(|step| step["name"].as_str());
+    let latest =
+        list::<TezDag>(viewer.cluster()?, Some(&namespace), &format!("{SCHEDULE_LABEL}={name},{RUN_LABEL}={run}"))
+            .await?;
+    let steps =
+        schedule.data["spec"]["steps"].as_array().into_iter().flatten().filter_map(|step| step["name"].as_str());
     let steps = Vec::from_iter(steps.map(|step| (step.to_owned(), format!("{name}-{step}"))));
     let mut blocks = view::live::schedule(&schedule, &latest);
     blocks.push(viewer.grid(&namespace, &steps).await);

@@ -60,7 +60,12 @@ impl Choices {
 }
 
 /// The empty value stands for all, and one that a link brings is always among the choices.
-fn choice<'a>(name: &'static str, label: &'static str, value: &str, choices: impl IntoIterator<Item = (&'a str, &'a str)>) -> Field {
+fn choice<'a>(
+    name: &'static str,
+    label: &'static str,
+    value: &str,
+    choices: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Field {
     let all = [("", "All")].into_iter().chain(choices);
     let mut choices = Vec::from_iter(all.map(|(value, label)| (value.to_owned(), label.to_owned())));
     if choices.iter().all(|(known, _)| known != value) {
@@ -77,7 +82,13 @@ pub async fn runs(Extension(viewer): Extension<Viewer>, Query(it): Query<Choices
     let page = usize::from(it.page);
     let search = Search { offset: (page * PAGE) as u32, limit: PAGE as u32 + 1, ..it.search()? };
     let mut runs = viewer.history.search(&search).await?;
-    let query = [("text", &*it.text), ("namespace", &it.namespace), ("user", &it.user), ("phase", &it.phase), ("since", &it.since)];
+    let query = [
+        ("text", &*it.text),
+        ("namespace", &it.namespace),
+        ("user", &it.user),
+        ("phase", &it.phase),
+        ("since", &it.since),
+    ];
     let to_page = |page: usize| link("/runs", &[&query[..], &[("page", &page.to_string())]].concat());
     let pager = view::runs::pager(page, runs.len() > PAGE, to_page);
     runs.truncate(PAGE);
@@ -100,7 +111,9 @@ pub async fn run(Extension(viewer): Extension<Viewer>, Path(id): Path<String>, Q
     let record = find(&viewer, &id).await?;
     let run = &record.summary;
     let current = TABS.into_iter().find(|tab| tab.eq_ignore_ascii_case(&it.tab)).unwrap_or(TABS[0]);
-    let tab = |name: &str| (Cell::of(name).to(link(&view::run::path(run), &[("tab", &name.to_lowercase())])), name == current);
+    let tab = |name: &str| {
+        (Cell::of(name).to(link(&view::run::path(run), &[("tab", &name.to_lowercase())])), name == current)
+    };
     let mut tabs = Vec::from(TABS.map(tab));
     if run.is_tez_dag && viewer.client.is_some() {
         tabs.push((Cell::of("The TezDag now").to(format!("/dags/{}/{}", run.namespace, run.name)), false));
@@ -118,9 +131,11 @@ pub async fn run(Extension(viewer): Extension<Viewer>, Path(id): Path<String>, Q
 
 pub async fn compare(Extension(viewer): Extension<Viewer>, Query(it): Query<Choices>) -> Reply {
     let field = |name, label, value: &String| Field { name, label, value: value.clone(), choices: Vec::new() };
-    let mut blocks = vec![Block::Filters(vec![field("a", "The first run's id", &it.a), field("b", "The second's", &it.b)])];
+    let mut blocks =
+        vec![Block::Filters(vec![field("a", "The first run's id", &it.a), field("b", "The second's", &it.b)])];
     if !it.a.is_empty() && !it.b.is_empty() {
-        blocks.extend(view::run::side_by_side([&find(&viewer, it.a.trim()).await?, &find(&viewer, it.b.trim()).await?]));
+        blocks
+            .extend(view::run::side_by_side([&find(&viewer, it.a.trim()).await?, &find(&viewer, it.b.trim()).await?]));
     }
     Ok(Page { section: "/runs", title: "Two runs".into(), blocks, is_live: false })
 }

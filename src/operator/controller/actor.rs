@@ -1,6 +1,12 @@
 //! The task of one session or dispatcher. It owns that one's world, into which both watches and its own writes go.
 
-use std::{collections::{HashMap, HashSet}, net::SocketAddr, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    net::SocketAddr,
+    panic::AssertUnwindSafe,
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::FutureExt;
 use k8s_openapi::api::core::v1::Pod;

@@ -27,11 +27,6 @@ const INTERVAL: Duration = Duration::from_secs(10);
 pub async fn serve(context: Arc<Context>, claim: Option<Value>) {
     let Some(outbox) = &context.outbox else { return std::future::pending().await };
     let (connection, connected) = tokio::sync::watch::channel(None);
-    let send = async |batch: Vec<u8>| {
-        let client: Client = connected.borrow().clone().context("its Secret is not there yet")?;
-        admitted(client.request_text(axum::http::Request::post("/api/runs").body(batch)?)).await?;
-        Ok(())
-    };
     let upkeep = async {
         let mut token = String::new();
         loop {
@@ -52,7 +47,13 @@ pub async fn serve(context: Arc<Context>, claim: Option<Value>) {
             tokio::time::sleep(if context.election.may_act() { INTERVAL } else { INTERVAL / 2 }).await;
         }
     };
-    tokio::join!(outbox.deliver(send), upkeep);
+    tokio::join!(outbox.deliver(|batch| send(connected.borrow().clone(), batch)), upkeep);
+}
+
+async fn send(client: Option<Client>, batch: Vec<u8>) -> Result<()> {
+    let client = client.context("its Secret is not there yet")?;
+    admitted(client.request_text(axum::http::Request::post("/api/runs").body(batch)?)).await?;
+    Ok(())
 }
 
 /// Returns the token by which history knows the operator.

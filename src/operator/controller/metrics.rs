@@ -77,19 +77,18 @@ impl Metrics {
         registry.register("workers", "Workers attached to a master", it.workers.clone());
         registry.register("queue_millicores", "A queue's use, backlog, guarantee and limit", it.queue_cpu.clone());
         registry.register_with_unit("queue_memory", "The same for its memory", Unit::Bytes, it.queue_memory.clone());
-        registry.register("dags_finished", "Runs of TezDags and stock clients' DAGs that have ended", it.finished.clone());
+        registry.register(
+            "dags_finished",
+            "Runs of TezDags and stock clients' DAGs that have ended",
+            it.finished.clone(),
+        );
         registry.register_with_unit(
             "dag_wait",
             "From a TezDag's arrival to its first submit",
             Unit::Seconds,
             it.waits.clone(),
         );
-        registry.register_with_unit(
-            "dag_run",
-            "From a DAG's first submit to its end",
-            Unit::Seconds,
-            it.runs.clone(),
-        );
+        registry.register_with_unit("dag_run", "From a DAG's first submit to its end", Unit::Seconds, it.runs.clone());
         registry.register_with_unit(
             "master_start",
             "From a master pod's creation to READY",

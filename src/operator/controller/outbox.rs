@@ -46,7 +46,7 @@ impl Outbox {
     }
 
     /// Never returns. History ignores a record that it has, so a batch whose answer is lost is simply sent again.
-    pub async fn deliver(&self, send: impl AsyncFn(Vec<u8>) -> Result<()>) {
+    pub async fn deliver<F: Future<Output = Result<()>>>(&self, send: impl Fn(Vec<u8>) -> F) {
         let mut is_failing = false;
         loop {
             let batch = self.next_batch();

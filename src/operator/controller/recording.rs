@@ -45,7 +45,8 @@ impl Actor {
         for (place, run_key, mut record) in records {
             self.last_recorded = place;
             if record.summary.application_id.is_empty() {
-                record.summary.application_id = self.session().ok().and_then(|it| it.status.application_id.clone()).unwrap_or_default();
+                record.summary.application_id =
+                    self.session().ok().and_then(|it| it.status.application_id.clone()).unwrap_or_default();
             }
             self.context.metrics.note_client_dag(&record.summary);
             self.send_to_history(record, key.map(|_| run_key.as_str())).await;

@@ -100,8 +100,13 @@ impl Access {
                 && let PodRole::Driver(launch, of) = seen.role.clone()
             {
                 let session_name = pod.labels().get(names::SESSION_LABEL).cloned().unwrap_or_default();
-                let driver =
-                    DriverPod { namespace: namespace.to_owned(), session_name, pod: seen, dag: of.dag, session: launch.spec };
+                let driver = DriverPod {
+                    namespace: namespace.to_owned(),
+                    session_name,
+                    pod: seen,
+                    dag: of.dag,
+                    session: launch.spec,
+                };
                 caller.name = names::driver_identity(uid);
                 caller.driver = Some(driver);
             }

@@ -90,9 +90,19 @@ struct Inquiry {
     timeout_secs: Option<u32>,
 }
 
-pub async fn serve(addresses: &[SocketAddr], client: Client, authority: Arc<Authority>, pages_url: String) -> anyhow::Result<()> {
-    let gateway =
-        Arc::new(Gateway { access: Access::new(client.clone()), throttle: Throttle::new(), client, authority, pages_url });
+pub async fn serve(
+    addresses: &[SocketAddr],
+    client: Client,
+    authority: Arc<Authority>,
+    pages_url: String,
+) -> anyhow::Result<()> {
+    let gateway = Arc::new(Gateway {
+        access: Access::new(client.clone()),
+        throttle: Throttle::new(),
+        client,
+        authority,
+        pages_url,
+    });
     let calls = Router::new()
         .route("/submit", post(submit))
         .route("/report", post(report))
@@ -138,7 +148,10 @@ async fn submit(
         let labels = json!({names::APPLICATION_LABEL: driver.pod.application_id});
         spec.client_peers = vec![Fragment(json!({"podSelector": {"matchLabels": labels}}))];
     }
-    if gateway.use_standby(&call, &submission, &standby::Wanted { template: &template, spec: &spec, owner: &owner }).await? {
+    if gateway
+        .use_standby(&call, &submission, &standby::Wanted { template: &template, spec: &spec, owner: &owner })
+        .await?
+    {
         return Ok(Json(json!({})));
     }
     let object = json!({"apiVersion": API_VERSION, "kind": "TezSession", "metadata": {"name": name, "ownerReferences": owner}, "spec": compact(&spec)});
@@ -169,7 +182,8 @@ async fn report(State(gateway): State<Arc<Gateway>>, call: Call, Body(inquiry): 
         && let PodState::Running { address } = pod.state
     {
         // A standby's certificate is for the id that its pod was started with.
-        let application = Application { namespace: call.namespace, session: session.name_any(), id: pod.application_id };
+        let application =
+            Application { namespace: call.namespace, session: session.name_any(), id: pod.application_id };
         let request = AdmitRequest {
             client: call.caller.client_name(&inquiry.client),
             timeout_millis: inquiry.timeout_secs.map(|seconds| i64::from(seconds) * 1000),

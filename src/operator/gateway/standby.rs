@@ -33,7 +33,12 @@ pub struct Wanted<'a> {
 
 impl Gateway {
     /// Returns whether the application has a standby now.
-    pub async fn use_standby(&self, call: &Call, submission: &Submission, wanted: &Wanted<'_>) -> Result<bool, Rejection> {
+    pub async fn use_standby(
+        &self,
+        call: &Call,
+        submission: &Submission,
+        wanted: &Wanted<'_>,
+    ) -> Result<bool, Rejection> {
         let (Some(template), Some(1..)) = (&submission.template, wanted.template.standby) else { return Ok(false) };
         let sessions = untyped::<TezSession>(&self.client, &call.namespace);
         // The client may be repeating its call.
@@ -52,9 +57,14 @@ impl Gateway {
         if let Some(pod) = self.master_of(&session).await?
             && let PodState::Running { address } = pod.state
         {
-            let application = Application { namespace: call.namespace.clone(), session: session.name_any(), id: pod.application_id };
-            let told = master::claim(address, &application, &self.authority, request(submission, &session.spec, &call.id)?).await;
-            told.map_err(|error| Rejection(StatusCode::SERVICE_UNAVAILABLE, format!("the standby does not answer: {error}")))?;
+            let application =
+                Application { namespace: call.namespace.clone(), session: session.name_any(), id: pod.application_id };
+            let told =
+                master::claim(address, &application, &self.authority, request(submission, &session.spec, &call.id)?)
+                    .await;
+            told.map_err(|error| {
+                Rejection(StatusCode::SERVICE_UNAVAILABLE, format!("the standby does not answer: {error}"))
+            })?;
         }
         Ok(true)
     }
@@ -62,7 +72,8 @@ impl Gateway {
     async fn claim(&self, call: &Call, template: &str, wanted: &Wanted<'_>) -> Result<Option<TezSession>, Rejection> {
         for mut standby in self.labelled(call, STANDBY_LABEL, template).await? {
             let status = standby.status.clone().unwrap_or_default();
-            let is_ready = status.phase == Some(SessionPhase::Ready) && status.reason.is_none() && status.end_time.is_none();
+            let is_ready =
+                status.phase == Some(SessionPhase::Ready) && status.reason.is_none() && status.end_time.is_none();
             if !is_ready || !standby.spec.is_standby() {
                 continue;
             }
@@ -80,7 +91,13 @@ impl Gateway {
             standby.labels_mut().remove(STANDBY_LABEL);
             standby.labels_mut().insert(APPLICATION_LABEL.into(), call.id.clone());
             let sessions = untyped::<TezSession>(&self.client, &call.namespace);
-            match timely(sessions.replace(&standby.name_any(), &PostParams::default(), &from_value(tez_api::compact(&standby))?)).await {
+            match timely(sessions.replace(
+                &standby.name_any(),
+                &PostParams::default(),
+                &from_value(tez_api::compact(&standby))?,
+            ))
+            .await
+            {
                 Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => {}
                 written => return Ok(written.map(|_| Some(standby))?),
             }
@@ -101,7 +118,12 @@ impl Gateway {
 }
 
 /// A standby's size, queue and NetworkPolicy are fixed.
-fn fits(standby: &TezSessionSpec, its_queue: Option<&str>, Wanted { template, spec, .. }: &Wanted, call: &Call) -> bool {
+fn fits(
+    standby: &TezSessionSpec,
+    its_queue: Option<&str>,
+    Wanted { template, spec, .. }: &Wanted,
+    call: &Call,
+) -> bool {
     let is_admitted = match &call.caller.driver {
         Some(_) => standby.client_peers.is_empty(),
         None => call.caller.name.starts_with(&format!("system:serviceaccount:{}:", call.namespace)),

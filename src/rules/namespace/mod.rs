@@ -8,7 +8,7 @@ pub mod effect;
 mod expiry;
 pub mod index;
 pub mod lookouts;
-pub mod standbys;
 mod routes;
+pub mod standbys;
 #[cfg(test)]
 mod tests;

@@ -76,7 +76,12 @@ fn template_of(standby: &Session) -> &str {
     standby.client().and_then(|client| client.template.as_deref()).unwrap_or_default()
 }
 
-fn next_action(template: &str, wanted: Option<&(u32, TezSessionSpec)>, standbys: &[&Session], now: Time) -> Option<StandbyAction> {
+fn next_action(
+    template: &str,
+    wanted: Option<&(u32, TezSessionSpec)>,
+    standbys: &[&Session],
+    now: Time,
+) -> Option<StandbyAction> {
     let count = wanted.map_or(0, |(count, _)| *count as usize);
     let is_spent = |standby: &&&Session| {
         standby.written.as_ref().ok().map(|spec| spec.as_copy()).as_ref() != wanted.map(|(_, spec)| spec)

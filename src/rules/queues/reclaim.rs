@@ -23,7 +23,9 @@ pub fn reclaim(round: &mut Round, want: Want) -> bool {
     let (demands, room) = (round.demands, round.room_for(want));
     let queue = demands[want.demand].0.queue.as_str();
     let stages: &[Stage] = match (round.is_entitled(want), want.urgency) {
-        (true, _) => &[Stage::Standbys, Stage::IdleWorkers, Stage::IdleSessions, Stage::BusyWorkers, Stage::BusySessions],
+        (true, _) => {
+            &[Stage::Standbys, Stage::IdleWorkers, Stage::IdleSessions, Stage::BusyWorkers, Stage::BusySessions]
+        }
         (false, Urgency::MoreWorkers) => &[Stage::Standbys, Stage::IdleWorkers],
         (false, _) => &[Stage::Standbys, Stage::IdleWorkers, Stage::IdleSessions],
     };

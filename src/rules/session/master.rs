@@ -67,7 +67,8 @@ fn tend_live_master(state: &SessionState, backlog: &Backlog, decision: &mut Deci
         state.call(Call::StopIfIdle(reason), decision);
     }
     // The gateway that has claimed it went before it told the master, and the client has not asked again.
-    if snapshot.standby && decision.clock.elapsed(session.client().and_then(|client| client.claim_time), TIME_TO_CLAIM) {
+    if snapshot.standby && decision.clock.elapsed(session.client().and_then(|client| client.claim_time), TIME_TO_CLAIM)
+    {
         state.call(Call::StopIfIdle(Reason::ClientLost), decision);
     }
     let idle_since = snapshot.idle_since_millis.map(Time::from_millis);

@@ -93,6 +93,8 @@ final class Details {
     }
     if (copy.getState() != TaskAttemptDetails.State.SUCCEEDED) {
       String diagnostics = Secrets.redact(String.join("\n", attempt.getDiagnostics()));
+      // One frame of each exception leaves room for the causes, which come last.
+      diagnostics = diagnostics.replaceAll("(\\n\\tat .*+)(?:\\n\\tat .*+)++", "$1");
       copy.setCause(String.valueOf(attempt.getTerminationCause()))
           .setDiagnostics(StringUtils.left(diagnostics, LONGEST_DIAGNOSTICS));
     }

@@ -20,8 +20,9 @@ pub async fn measure(processes: &Processes, length: Duration) -> Load {
     let after = ticks(processes);
     let of_one_core = started.elapsed().as_secs_f32() * procfs::ticks_per_second() as f32;
     let cores = |before: u64, after: u64| after.saturating_sub(before) as f32 / of_one_core;
-    let jvm_cores =
-        Vec::from_iter(after.by_jvm.iter().map(|(jvm, ticks)| cores(*before.by_jvm.get(jvm).unwrap_or(&0), *ticks)));
+    // A JVM that has only just started has had no time to use its core.
+    let used = |(jvm, ticks): (&u64, &u64)| before.by_jvm.get(jvm).map_or(1.0, |before| cores(*before, *ticks));
+    let jvm_cores = Vec::from_iter(after.by_jvm.iter().map(used));
     // This knows of a CPU limit on the pod, which the node's idle time does not show.
     let limit = std::thread::available_parallelism().map_or(1, usize::from) as f32;
     Load { spare_cores: cores(before.idle, after.idle).min(limit - jvm_cores.iter().sum::<f32>()), jvm_cores }

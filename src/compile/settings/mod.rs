@@ -55,7 +55,8 @@ pub(crate) const OWNED: [(&str, &str); 14] = [
     ("tez.am.node-blacklisting.enabled", "false"),
 ];
 
-const DEFAULTS: [(&str, &str); 14] = [
+const DEFAULTS: [(&str, &str); 15] = [
+    ("tez.am.dag.scheduler.class", "io.tezoperator.seam.UpstreamFirst"),
     ("tez.am.shuffle.auxiliary-service.id", "tez_shuffle"),
     ("tez.history.logging.service.class", "org.apache.tez.dag.history.logging.impl.DevNullHistoryLoggingService"),
     ("fs.file.impl", "io.tezoperator.task.PosixLocalFileSystem"),

@@ -63,10 +63,11 @@ final class Pacing {
   private void allowMore(List<Worker> workers, long now) {
     List<Float> all = workers.stream().flatMap(worker -> worker.load.getJvmCoresList().stream()).toList();
     long working = all.stream().filter(cores -> cores >= WORKING_CORES).count();
+    // JVMs that are still fetching their files have no process yet, and say nothing.
+    boolean allWait = working == 0 && !all.isEmpty();
     for (Worker worker : workers) {
       Load load = worker.load;
-      // JVMs that are still fetching their files have no process yet, and say nothing.
-      if (working == 0 && !all.isEmpty()) {
+      if (allWait) {
         worker.extraJvms = Integer.MAX_VALUE;
       } else if (load.getJvmCoresCount() > 0 && load.getSpareCores() >= SPARE_CORES && !allows(worker)
           && (working == all.size() || now - heldSince >= MIXED_MILLIS)) {

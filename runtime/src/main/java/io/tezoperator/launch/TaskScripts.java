@@ -24,6 +24,14 @@ public final class TaskScripts {
   /** The system property with the image's jars, where the master's own class path has a client's too. */
   public static final String IMAGE_CLASS_PATH = "tez-operator.image-class-path";
   public static final int SHUFFLE_PORT = 13563;
+  /**
+   * The optimizing compiler waits ten to twenty times as long as usual. A loop over rows gets there in a moment all the
+   * same, but the code around each task, which takes longer to compile than to run, does not. And no collection is
+   * made only because classes have been loaded.
+   */
+  private static final String TUNING = "-XX:Tier4InvocationThreshold=100000 -XX:Tier4MinInvocationThreshold=12000"
+      + " -XX:Tier4CompileThreshold=300000 -XX:Tier4BackEdgeThreshold=400000 -XX:MetaspaceSize=128m"
+      + " -XX:+UseTransparentHugePages -XX:-UsePerfData";
   private static final Pattern VARIABLE = Pattern.compile("[A-Za-z_][A-Za-z0-9_]*");
 
   private final FileStore store;
@@ -58,8 +66,7 @@ public final class TaskScripts {
             + Base64.getEncoder().encodeToString(shufflePort().array()))).append("\n")
         .append("exec ").append(quote(System.getProperty("java.home") + "/bin/java")).append(' ').append(opens)
         .append(ownFirst ? "" : " " + archiveOption())
-        .append(" -XX:+ExitOnOutOfMemoryError -XX:-UsePerfData -XX:+UseTransparentHugePages ")
-            .append(quote("-Duser.name=" + user)).append(' ')
+        .append(" -XX:+ExitOnOutOfMemoryError " + TUNING + " ").append(quote("-Duser.name=" + user)).append(' ')
         .append(withOwnLog(javaOpts)).append(" -Djava.io.tmpdir=\"$PWD/tmp\" ")
         .append(TaskMain.class.getName());
 

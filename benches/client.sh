@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: client.sh WORK latency | sort [odd] | hive PART... Runs the stock clients of one part on either side, and prints
+# Usage: client.sh WORK latency [starts] | sort [odd] | hive PART... Runs the stock clients of one part on either side, and prints
 # their samples. EXTRA_CONF_DIR and EXTRA_CLASSPATH name that side's site files and jar, and its tasks see /data.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd) work=$1 data=/data/bench
@@ -12,7 +12,7 @@ for package in lang io net nio util util.concurrent util.concurrent.atomic util.
 done
 hive=$root/tests/stock/target/hive server=$root/examples/hive/target/hive/lib
 case $2 in
-  latency) "${java[@]}" -cp "$first:$work/tez/*" Bench ;;
+  latency) "${java[@]}" -cp "$first:$work/tez/*" Bench "${@:3}" ;;
   sort)
     "${java[@]}" -cp "$first:$work/tez/*" Sorts "$data/inputs" "$data/tmp/out" "${@:3}"
     "${java[@]}" -cp "$first:$root/tests/stock/hive:$hive/hive-exec-4.1.0.jar:$hive/*:$work/tpch/*" \

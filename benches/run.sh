@@ -57,7 +57,7 @@ for part; do
     latency)
       for mode in stock tuned two; do on_yarn $mode latency; done
       on_cluster latency
-      with_standby latency
+      with_standby latency starts
       "$HERE/run" "$bench" latency >>"$work/samples/operator"
       ;;
     sort)

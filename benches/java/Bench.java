@@ -32,6 +32,10 @@ public final class Bench {
     Bench bench = new Bench();
     // This changes how the client looks, not how the cluster works.
     bench.conf.setLong(TezConfiguration.TEZ_DAG_STATUS_POLLINTERVAL_MS, POLL_MILLIS);
+    if (arguments.length > 0) {
+      bench.startsAlone();
+      System.exit(0);
+    }
     // The first session pays for the client's own classes, and for the node's copy of Tez.
     for (int i = 0; i <= SESSIONS; i++) {
       bench.latencies(i == 0 ? "first-" : "");
@@ -49,6 +53,19 @@ public final class Bench {
       time(prefix + "warm-client-ms", client, sleep(1));
     }
     stop(client, prefix + "stop-ms");
+  }
+
+  /** For a template with a standby, whose processes would be taken for the session's. */
+  private void startsAlone() throws Exception {
+    for (int i = 0; i <= SESSIONS; i++) {
+      // A standby is refilled meanwhile.
+      Thread.sleep(8_000);
+      long began = System.nanoTime();
+      TezClient client = start();
+      run(client, sleep(1));
+      print((i == 0 ? "first-" : "") + "cold-client-ms", began);
+      client.stop();
+    }
   }
 
   private void throughput() throws Exception {

@@ -80,6 +80,12 @@ fn the_example_runs_acid_tables_and_rides_out_a_lost_master() {
     space.reaches("tezsessions", &session, json!({"reason": "MasterLost"}));
     space.touch("lost");
     assert_eq!(client.call("rows", "a"), json!(["24"]));
+    let update = until("history has the update", || {
+        let found: Value =
+            serde_json::from_str(&space.plugin(&["history", "UPDATE t SET", "-o", "json"]).ok()?).ok()?;
+        found[0]["queryId"].as_str().map(str::to_owned)
+    });
+    assert_has(space.plugin(&["status", &update]).unwrap(), &["update t set n = 20 where n = 2", "Map 1", "User:"]);
 
     let url = "jdbc:hive2://hiveserver2:10000";
     let beeline = ["exec", "deployment/hiveserver2", "--", "hive", "beeline", "-u", url, "-e", "select max(n) from t"];

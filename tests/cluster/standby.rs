@@ -68,3 +68,18 @@ fn a_driver_gets_a_standby_too() {
     assert_eq!([&claimed["metadata"]["ownerReferences"][0]["name"], &claimed["status"]["phase"]], ["d", "SHUTDOWN"]);
     assert_eq!(claimed["status"]["clientDags"]["succeeded"], 1);
 }
+
+#[test]
+#[ignore = "slow: has the cluster to itself"]
+fn a_standby_counts_in_its_queue_and_gives_way_to_work() {
+    let space = Space::alone();
+    let _queues = space.queues(&[("q", json!({"limit": {"cpu": 10, "memory": "1536Mi"}}))]);
+    space.template(json!({"suspend": null, "template": true, "standby": 1}));
+    let standby = standbys(&space, 1).remove(0);
+    wait("its pods are counted", || space.kubectl(&["get", "tezqueue", "q", "-o", "jsonpath={.status.pods}"]) == "2");
+    space.apply(&[space.session(json!({})), space.one_task("d", json!({}), json!({}))]);
+    space.succeeds("d");
+    assert!(space.pod(&format!("{standby}-master")).is_null());
+    space.kubectl(&["delete", "tezsession", "s"]);
+    standbys(&space, 1);
+}

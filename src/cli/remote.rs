@@ -60,6 +60,7 @@ pub enum Found {
 }
 
 /// What Kubernetes has of a name, or else what history has.
+#[expect(clippy::large_enum_variant, reason = "a command has only one")]
 pub enum Known {
     Live(Client, Found),
     Past(Client, Box<Record>),

@@ -13,7 +13,7 @@ impl Compiler<'_> {
     pub(super) fn script(&mut self, script: &Script, run: &mut SubmitRequest) -> DriverConfig {
         let mut args = script.command.as_ref().map(|words| words.as_slice().to_vec()).unwrap_or_default();
         let source = script.source.clone().unwrap_or_default();
-        if args.first().is_some_and(|program| !program.is_empty()) == !source.is_empty() {
+        if args.first().is_some_and(|program| !program.is_empty()) != source.is_empty() {
             self.faults.add("spec.script", "set exactly one of `source` and `command`");
         }
         args.extend(self.arguments(&script.args, "spec.script"));

@@ -15,7 +15,6 @@ import javax.net.ssl.TrustManager;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.io.retry.RetryPolicy;
 import org.apache.hadoop.ipc.AlignmentContext;
-import org.apache.hadoop.ipc.ProtobufRpcEngine;
 import org.apache.hadoop.ipc.ProtocolProxy;
 import org.apache.hadoop.ipc.RPC;
 import org.apache.hadoop.security.UserGroupInformation;
@@ -23,7 +22,7 @@ import org.apache.tez.dag.api.client.rpc.DAGClientAMProtocolBlockingPB;
 
 /** Makes Tez's client call its master over TLS. Any other address, such as that of Tez's local mode, is left alone. */
 @SuppressWarnings("deprecation") // Tez's client protocol uses this engine.
-public final class TlsEngine extends ProtobufRpcEngine {
+public final class TlsEngine extends org.apache.hadoop.ipc.ProtobufRpcEngine {
   /** Hadoop keeps its connections by socket factory, so each master has one of its own. */
   private static final Map<InetSocketAddress, Master> MASTERS = new ConcurrentHashMap<>();
   private static boolean isInstalled;

@@ -6,7 +6,6 @@ import java.io.IOException;
 import org.apache.tez.runtime.api.InputContext;
 import org.apache.tez.runtime.library.common.shuffle.orderedgrouped.NativeMergeManager;
 import org.apache.tez.runtime.library.common.shuffle.orderedgrouped.Shuffle;
-import org.apache.tez.runtime.library.input.OrderedGroupedInputLegacy;
 
 /**
  * Tez's ordered input with our merge. Tez's own fetchers stay, and with them all that happens when a fetch fails. It is

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: client.sh WORK latency [starts] | sort [odd] | hive PART... Runs the stock clients of one part on either side, and prints
+# Usage: client.sh WORK latency [starts] | sort [odd | encrypted] | hive PART... Runs the stock clients of one part on either side, and prints
 # their samples. EXTRA_CONF_DIR and EXTRA_CLASSPATH name that side's site files and jar, and its tasks see /data.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd) work=$1 data=/data/bench
@@ -15,6 +15,7 @@ case $2 in
   latency) "${java[@]}" -cp "$first:$work/tez/*" Bench "${@:3}" ;;
   sort)
     "${java[@]}" -cp "$first:$work/tez/*" Sorts "$data/inputs" "$data/tmp/out" "${@:3}"
+    [ "${3:-}" != encrypted ] || exit 0
     "${java[@]}" -cp "$first:$root/tests/stock/hive:$hive/hive-exec-4.1.0.jar:$hive/*:$work/tpch/*" \
       "-Dwork=$data/tmp" "-Ddata=file://$data/tmp/hive-data" Queries "$data/lineitem"
     ;;

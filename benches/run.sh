@@ -43,11 +43,16 @@ on_cluster() { # PART...
   "$HERE/client" "$ROOT/benches/client.sh" "$work" "$@" >>"$work/samples/operator" 2>"$work/client.log"
 }
 
+with_template() { # PATCH PART...
+  "$HERE/kubectl" patch tezsession/clients --type=merge -p "{\"spec\": $1}" >/dev/null
+  "$HERE/client" "$ROOT/benches/client.sh" "$work" "${@:2}" 2>"$work/client.log"
+  "$HERE/kubectl" delete tezsession/clients >/dev/null
+}
+
 with_standby() { # PART...
-  "$HERE/kubectl" patch tezsession/clients --type=merge -p '{"spec": {"standby": 1}}' >/dev/null
-  "$HERE/client" "$ROOT/benches/client.sh" "$work" "$@" 2>"$work/client.log" |
+  # Hive's master is larger than the default one.
+  with_template '{"standby": 1, "master": {"resources": {"memory": "1536Mi"}}}' "$@" |
     sed -nE 's/^(cold-client|hive-connection)/standby-&/p' >>"$work/samples/operator"
-  "$HERE/kubectl" patch tezsession/clients --type=merge -p '{"spec": {"standby": null}}' >/dev/null
 }
 
 has_no_finalizer() { [ -z "$("$HERE/kubectl" get "tezdag/$1" -o jsonpath='{.metadata.finalizers}')" ]; }
@@ -63,6 +68,7 @@ for part; do
     sort)
       for _ in $(seq "${BENCH_ROUNDS:-2}"); do
         on_cluster sort odd
+        with_template '{"workers": {"encryptShuffle": true}}' sort encrypted >>"$work/samples/operator"
         on_yarn stock sort
       done
       ;;

@@ -32,6 +32,7 @@ import org.apache.tez.runtime.library.conf.OrderedPartitionedKVEdgeConfig;
 /**
  * A stock client that times work which is mostly shuffle, and checks each result. Arguments: the folder of inputs,
  * one for outputs, and `odd` if it is to compare our sorter with Tez's own on unusual inputs as well.
+ * With `encrypted`, it only sorts once.
  */
 public final class Sorts {
   private static final int REDUCERS = 4;
@@ -56,6 +57,12 @@ public final class Sorts {
 
   public static void main(String[] arguments) throws Exception {
     Sorts sorts = new Sorts(Path.of(arguments[0]), Path.of(arguments[1]));
+    if (List.of(arguments).contains("encrypted")) {
+      sorts.sort("first-sort", "sorted", Map.of(), true);
+      sorts.sort("sort-2gb-encrypted", "unique", Map.of(), true);
+      sorts.client.stop();
+      System.exit(0);
+    }
     for (int i = 0; i <= REPEATS; i++) {
       sorts.countWords(i == 0 ? "first-" : "", 100);
     }

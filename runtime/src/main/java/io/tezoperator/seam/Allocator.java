@@ -175,10 +175,12 @@ public final class Allocator {
       ResourceRequest ask = asks.get(priority);
       int memoryMb = memoryOf(ask);
       while (ask.getNumContainers() > 0) {
-        List<Worker> fed = pool.open().stream().filter(pacing::allows).toList();
-        Optional<Jvm> jvm = Placement.spare(pool.open(), memoryMb).or(() -> Placement
-            .room(fed, memoryMb, hints.getOrDefault(priority, Set.of()))
-            .map(worker -> pool.reserve(worker, memoryMb)));
+        Set<String> hinted = hints.getOrDefault(priority, Set.of());
+        // A task that names its worker is not sent to another for the sake of pacing.
+        List<Worker> fed = pool.open().stream()
+            .filter(worker -> pacing.allows(worker) || hinted.contains(worker.node.getHost())).toList();
+        Optional<Jvm> jvm = Placement.spare(pool.open(), memoryMb)
+            .or(() -> Placement.room(fed, memoryMb, hinted).map(worker -> pool.reserve(worker, memoryMb)));
         if (jvm.isEmpty()) {
           return granted;
         }

@@ -71,9 +71,9 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [secrets], resourceNames: [tez-operator-authority, tez-history], verbs: [get]}
   - {apiGroups: [""], resources: [secrets, configmaps, persistentvolumeclaims], verbs: [create]}
-  # It makes history's claim, and replaces its pod after an upgrade.
+  # It makes history's claim, and replaces its pod and its Secret when they are outdated.
   - {apiGroups: ["", apps], resources: [persistentvolumeclaims, statefulsets], resourceNames: [tez-history], verbs: [get]}
-  - {apiGroups: [""], resources: [pods], resourceNames: [tez-history-0], verbs: [get, delete]}
+  - {apiGroups: [""], resources: [pods, secrets], resourceNames: [tez-history-0, tez-history], verbs: [get, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [tez-operator], verbs: [get, update]}
 ---

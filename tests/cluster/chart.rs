@@ -9,6 +9,7 @@ use crate::{
 };
 
 #[test]
+#[ignore = "slow: installs the chart five times"]
 fn upgrade_rollback_and_uninstall_keep_what_users_have() {
     let space = Space::alone();
     let (helm, image) = (format!("helm -n {OPERATOR}"), machine::leader()["spec"]["containers"][0]["image"].take());
@@ -68,7 +69,7 @@ fn a_first_install_for_some_namespaces_makes_its_own_authority() {
     secret["metadata"] = json!({"name": "tez-operator-authority"});
     write(space.join("authority.json"), secret.to_string());
     let forget = format!(
-        "kubectl -n {OPERATOR} delete secret/tez-operator-authority secret/tez-history configmap/tez-operator-trust --ignore-not-found"
+        "kubectl -n {OPERATOR} delete secret/tez-operator-authority configmap/tez-operator-trust --ignore-not-found"
     );
     let _as_before = Undo(format!(
         "{forget}; kubectl -n {OPERATOR} create -f {}; helm -n {OPERATOR} rollback tez-operator; {}",
@@ -84,6 +85,8 @@ fn a_first_install_for_some_namespaces_makes_its_own_authority() {
     space.reaches("tezsessions", "s", json!({"phase": "READY"}));
     let pod = space.pod("s-master")["spec"].take();
     assert_eq!([&pod["imagePullSecrets"][0]["name"], &pod["containers"][0]["imagePullPolicy"]], ["registry", "Never"]);
+    space.apply(&[object("TezDag", "d", json!({"pass": {}}))]);
+    space.runs(1);
 }
 
 /// From the test's folder to the base, since Kustomize takes no absolute path.

@@ -64,10 +64,11 @@ struct Allowed(Scope);
 pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()> {
     let read = |name: &str| fs::read_to_string(Path::new(CREDENTIALS_FOLDER).join(name));
     let own = Certificate { certificate: read("tls.crt")?, key: read("tls.key")? };
+    let token = read("token")?;
     let (cluster, store) = (Config::infer().await?, Store::open(&options.database).await?);
     let client = Client::try_from(cluster.clone())?;
     let access = Access::new(client.clone(), store.clone());
-    let service = Arc::new(Service { store: store.clone(), access, cluster, operators_token: read("token")? });
+    let service = Arc::new(Service { store: store.clone(), access, cluster, operators_token: token.clone() });
     let routes = Router::new()
         .route("/readyz", get(async |State(it): State<Arc<Service>>| it.store.ping().await.map_err(Failure::from)))
         .route("/api/runs", get(runs).post(add))
@@ -90,7 +91,14 @@ pub async fn run(options: Options, stop: impl Future<Output = ()>) -> Result<()>
             tokio::time::sleep(UPKEEP).await;
         }
     };
+    // With a new authority comes a new Secret, which the next start reads.
+    let outdated = async {
+        while read("token").is_ok_and(|current| current == token) {
+            tokio::time::sleep(Duration::from_secs(2)).await;
+        }
+    };
     tokio::select! {
+        () = outdated => tracing::info!("its Secret has changed"),
         served = server.serve(routes.into_make_service()) => served?,
         () = upkeep => {}
         () = stop => {}

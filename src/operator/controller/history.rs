@@ -30,13 +30,16 @@ pub async fn serve(context: Arc<Context>, claim: Option<Value>) {
     let upkeep = async {
         let mut token = String::new();
         loop {
+            while !context.election.may_act() {
+                tokio::time::sleep(INTERVAL / 50).await;
+            }
             let outcome = async {
                 let current = provide_secret(&context).await?;
                 if current != token {
                     connection.send_replace(Some(connect(&context, &current)?));
                     token = current;
                 }
-                match claim.as_ref().filter(|_| context.election.may_act()) {
+                match &claim {
                     Some(claim) => tend_sqlite(&context.client, claim).await,
                     None => Ok(()),
                 }
@@ -44,7 +47,7 @@ pub async fn serve(context: Arc<Context>, claim: Option<Value>) {
             if let Err(error) = outcome.await {
                 tracing::warn!(error = format!("{error:#}"), "history is not in order");
             }
-            tokio::time::sleep(if context.election.may_act() { INTERVAL } else { INTERVAL / 2 }).await;
+            tokio::time::sleep(INTERVAL).await;
         }
     };
     tokio::join!(outbox.deliver(|batch| send(connected.borrow().clone(), batch)), upkeep);
@@ -59,12 +62,21 @@ async fn send(client: Option<Client>, batch: Vec<u8>) -> Result<()> {
 /// Returns the token by which history knows the operator.
 async fn provide_secret(context: &Context) -> Result<String> {
     let secrets = Api::<Secret>::default_namespaced(context.client.clone());
-    if timely(secrets.get_opt(HISTORY)).await?.is_none() {
+    let (found, issuer) = (timely(secrets.get_opt(HISTORY)).await?, context.authority.certificate());
+    let is_current = |secret: &Secret| {
+        secret.data.as_ref().and_then(|data| data.get("ca.crt")).is_some_and(|known| known.0 == issuer.as_bytes())
+    };
+    if !found.as_ref().is_some_and(is_current) {
+        if let Some(outdated) = found {
+            delete(&secrets, &Meta::of(&outdated.metadata), None).await?;
+        }
         let authority = Meta::of(&timely(secrets.get(AUTHORITY_SECRET)).await?.metadata);
         let own = context.authority.for_history(context.client.default_namespace())?;
         let secret = json!({
             "metadata": {"name": HISTORY, "ownerReferences": authority.owner_references("Secret")},
-            "stringData": {"tls.crt": own.certificate, "tls.key": own.key, "token": hex::encode(rand::random::<[u8; 32]>())},
+            "stringData": {
+                "ca.crt": issuer, "tls.crt": own.certificate, "tls.key": own.key, "token": hex::encode(rand::random::<[u8; 32]>()),
+            },
         });
         ensure(&secrets, &from_value(secret)?).await?;
     }

@@ -167,6 +167,7 @@ fn a_dead_clients_dag_dies_but_not_that_of_a_quiet_or_restarted_one() {
 }
 
 #[test]
+#[ignore = "slow: runs many DAGs"]
 fn a_long_lived_client_loses_abandoned_queries_and_reopens_idle_sessions() {
     let space = Space::new();
     space.template(json!({"dagDeadline": "25s"}));

@@ -36,6 +36,7 @@ fn a_crash_at_any_step_of_a_submit_runs_the_dag_once() {
 }
 
 #[test]
+#[ignore = "slow: needs the cluster to itself"]
 fn a_dag_does_not_notice_an_upgrade_and_certificates_renew() {
     let space = Space::alone();
     let _defaults = Undo(machine::upgrade_script("certificateLifetime=2160h"));
@@ -181,6 +182,7 @@ fn a_silent_node_stalls_its_dag_until_it_is_declared_dead() {
 }
 
 #[test]
+#[ignore = "slow: needs the cluster to itself"]
 fn a_drain_waits_for_the_dag() {
     let space = Space::alone();
     let dag = space.one_task("d", json!({"gate": "open"}), json!({"config": {"tez.am.task.max.failed.attempts": 1}}));

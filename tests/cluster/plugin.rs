@@ -99,11 +99,9 @@ fn check_queries(space: &Space, page: &str) {
     for name in words.filter(|word| word.starts_with("tez_")) {
         assert!(page.lines().any(|line| line.split([' ', '{']).next() == Some(name)), "there is no metric {name}");
     }
+    let found = format!("{} rules found", rules.len());
     write(space.join("rules.yaml"), all.to_string());
-    assert_has(
-        run(Command::new("promtool").args(["check", "rules"]).arg(space.join("rules.yaml"))),
-        &["14 rules found"],
-    );
+    assert_has(run(Command::new("promtool").args(["check", "rules"]).arg(space.join("rules.yaml"))), &[&found]);
 }
 
 #[test]
@@ -122,6 +120,12 @@ fn metrics_follow_the_objects() {
     ];
     let gauges = ["tez_sessions{phase=\"READY\"}", "tez_dags{phase=\"Succeeded\"}", "tez_workers"];
     wait("earlier tests' objects have gone", || !machine::dev("kubectl get tez -A -o wide").contains("test-"));
+    let steps = json!([{"name": "only", "spec": {"pass": {}}}]);
+    space.apply(&[crate::support::object(
+        "TezSchedule",
+        "idle",
+        json!({"every": "1d", "suspend": true, "steps": steps}),
+    )]);
     let before = counters.map(value);
     space.apply(&[space.session(json!({})), space.one_task("d", json!({}), json!({}))]);
     space.succeeds("d");

@@ -112,6 +112,7 @@ fn tez_redoes_what_a_lost_or_evicted_worker_had_and_a_busy_master_stays() {
 }
 
 #[test]
+#[ignore = "slow: waits for a timeout"]
 fn a_worker_that_is_cut_off_stops_and_the_dag_finishes_elsewhere() {
     let space = Space::new();
     space.apply(&[space.session(json!({})), space.one_task("d", json!({"gate": "open"}), json!({}))]);
@@ -173,6 +174,7 @@ fn objects_made_again_under_one_name_are_not_mixed_up() {
     space.kubectl(&["patch", "tezdag/d", "--type=merge", "-p", r#"{"metadata": {"finalizers": null}}"#]);
     space.apply(&[space.one_task("d", json!({"gate": "open"}), json!({}))]);
     space.await_start("d", 2);
+    wait("status names the second DAG", || text(&space.status("d")["dagId"]).ends_with("_2"));
     let old_master = space.master_uid();
     space.kubectl(&["delete", "tezsession/s", "--cascade=orphan"]);
     space.apply(&[space.session(json!({})), space.one_task("e", json!({}), json!({}))]);

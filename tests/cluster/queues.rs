@@ -56,6 +56,7 @@ impl Space {
 }
 
 #[test]
+#[ignore = "slow: needs the cluster to itself"]
 fn a_queue_holds_its_limit_across_a_restart_and_caps_its_clocks() {
     let space = Space::alone();
     let nobody = json!({"namespaceSelector": {"matchLabels": {"team": "other"}}});

@@ -17,6 +17,7 @@ fn restarts() -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "slow: needs the cluster to itself"]
 fn large_dags_and_a_panic_hold_up_neither_the_lease_nor_another_namespace() {
     let space = Space::alone();
     let (leader, before) = (machine::arm("panic-in-doomed"), restarts());

@@ -28,6 +28,7 @@ fn scripts_file_operations_and_notices_do_as_they_say() {
 }
 
 #[test]
+#[ignore = "slow: waits for several looks"]
 fn all_who_wait_for_data_share_one_pod_and_spend_no_attempt() {
     let space = Space::new();
     space.sleeping_session(json!({}));

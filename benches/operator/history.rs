@@ -22,7 +22,7 @@ const PAGES: [(&str, &str, &str); 9] = [
     ("usage", "/usage", "user-49"),
     ("small-run", "/runs/run-1", "Vertex 4"),
     ("large-run", "/runs/run-0", "50,000"),
-    ("large-timeline", "/runs/run-0?tab=timeline", "worker-99"),
+    ("large-timeline", "/runs/run-0?tab=timeline", "worker-49"),
     ("large-tasks", "/runs/run-0?tab=tasks", "50,000 task attempts"),
 ];
 

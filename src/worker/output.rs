@@ -3,7 +3,7 @@
 use std::{
     collections::VecDeque,
     io::{self, Write},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use tez_api::logs::NEXT_TASK;
@@ -20,11 +20,14 @@ const KEPT_BYTES: usize = 400;
 /// master's archive, which takes a DAG's output for complete when the DAG ends.
 const GATHER: Duration = Duration::from_millis(10);
 const SMALL_BATCH: usize = 4 << 10;
+/// A JVM that has written much at once would fill its pipe in each pause, so it gets none for this long.
+const BUSY_FOR: Duration = Duration::from_millis(500);
 
 /// Each line gets the JVM's number and its task's vertex. Returns the last lines of the last task.
 pub async fn forward(jvm: u64, output: impl AsyncRead + Unpin, master: Option<mpsc::Sender<WorkerEvent>>) -> String {
     let (mut output, mut last) = (BufReader::new(output), VecDeque::new());
     let (mut bytes, mut batch, mut prefix) = (Vec::new(), String::new(), format!("[jvm {jvm}] "));
+    let mut busy_until = Instant::now();
     loop {
         let is_open =
             (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut bytes).await.is_ok_and(|length| length > 0);
@@ -42,13 +45,15 @@ pub async fn forward(jvm: u64, output: impl AsyncRead + Unpin, master: Option<mp
         }
         bytes.clear();
         if !output.buffer().contains(&b'\n') && !batch.is_empty() {
-            let is_small = batch.len() < SMALL_BATCH;
+            if batch.len() >= SMALL_BATCH {
+                busy_until = Instant::now() + BUSY_FOR;
+            }
             _ = io::stdout().lock().write_all(batch.as_bytes());
             let event = WorkerEvent { event: Some(Event::Output(std::mem::take(&mut batch))) };
             if let Some(master) = &master {
                 _ = master.send(event).await;
             }
-            if is_small && is_open && master.is_none() {
+            if Instant::now() >= busy_until && is_open && master.is_none() {
                 tokio::time::sleep(GATHER).await;
             }
         }

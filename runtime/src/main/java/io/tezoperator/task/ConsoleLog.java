@@ -22,6 +22,8 @@ public final class ConsoleLog extends TezContainerLogAppender {
     if (qw == null) {
       if (Logger.getRootLogger().getLevel() == Level.INFO) {
         BOOKKEEPING.forEach(name -> Logger.getLogger("org.apache.tez." + name).setLevel(Level.WARN));
+        // Hive logs a line here for each row that passes a LIMIT.
+        Logger.getLogger("org.apache.hadoop.hive.ql.exec.tez.ObjectCache").setLevel(Level.WARN);
       }
       setWriter(new FilterWriter(createWriter(System.err)) {
         @Override

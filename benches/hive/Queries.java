@@ -33,15 +33,17 @@ public final class Queries {
     Queries hive = new Queries();
     hive.conf.set("hive.tez.container.size", "1024");
     hive.conf.set("hive.stats.autogather", "false");
+    // The tests' site file has options for Java 8, which YARN would pass on.
+    hive.conf.unset("hive.tez.java.opts");
+    hive.conf.set("hive.remove.orderby.in.subquery", "false");
     SessionState session = SessionState.start(hive.conf);
     HiveMaterializedViewsRegistry.get().init();
     hive.load(Path.of(arguments[0]));
     for (String prefix : List.of("first-", "")) {
       Meter.measure(samples, prefix + "hive-distinct",
           () -> hive.expect(ROWS, "select count(distinct concat(remark, orderkey, '|', linenumber)) from lineitem"));
-      // A LIMIT of all rows keeps Hive from dropping the subquery's order.
       Meter.measure(samples, prefix + "hive-order", () -> hive.expect(ROWS, "select count(remark) from (select * from "
-          + "lineitem order by price, orderkey, linenumber limit " + ROWS + ") sorted"));
+          + "lineitem order by price, orderkey, linenumber) sorted"));
     }
     session.close();
     System.exit(0);

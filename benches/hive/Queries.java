@@ -34,7 +34,7 @@ public final class Queries {
     hive.conf.set("hive.tez.container.size", "1024");
     hive.conf.set("hive.stats.autogather", "false");
     // The tests' site file has options for Java 8, which YARN would pass on.
-    hive.conf.unset("hive.tez.java.opts");
+    hive.conf.set("hive.tez.java.opts", "-Xmx819m");
     hive.conf.set("hive.remove.orderby.in.subquery", "false");
     SessionState session = SessionState.start(hive.conf);
     HiveMaterializedViewsRegistry.get().init();

@@ -3,7 +3,6 @@
 use kube::ResourceExt;
 use serde_json::Value;
 use tez_api::{DagStatus, TezSession, VertexStatus};
-use tez_history::text::coloured;
 pub use tez_history::text::{plain, printable};
 
 pub fn dag(name: &str, status: &DagStatus) -> String {
@@ -84,14 +83,5 @@ pub fn table(columns: &[&str], objects: &[Value]) -> String {
             other => other.to_string(),
         }
     }
-    let head = Vec::from_iter(columns.iter().map(|name| name.to_uppercase()));
-    let rows = Vec::from_iter(
-        [head].into_iter().chain(objects.iter().map(|it| columns.iter().map(|name| cell(&it[name])).collect())),
-    );
-    let widths = Vec::from_iter(
-        (0..columns.len()).map(|i| rows.iter().map(|row| row[i].chars().count() + 3).max().unwrap_or(0)),
-    );
-    let line =
-        |row: &Vec<String>| String::from_iter(row.iter().zip(&widths).map(|(text, width)| coloured(text, *width)));
-    Vec::from_iter(rows.iter().map(|row| line(row).trim_end().to_owned())).join("\n")
+    tez_history::text::table(columns, objects.iter().map(|it| columns.iter().map(|name| cell(&it[name])).collect()))
 }

@@ -3,6 +3,17 @@
 use console::Style;
 use tez_api::Time;
 
+/// For a terminal: each column is as wide as its longest text, below its name in capitals.
+pub fn table(columns: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let head = Vec::from_iter(columns.iter().map(|name| name.as_ref().to_uppercase()));
+    let rows = Vec::from_iter([head].into_iter().chain(rows));
+    let width = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.chars().count() + 3)).max();
+    let widths = Vec::from_iter((0..columns.len()).map(|column| width(column).unwrap_or(0)));
+    let line =
+        |row: &Vec<String>| String::from_iter(row.iter().zip(&widths).map(|(text, width)| coloured(text, *width)));
+    Vec::from_iter(rows.iter().map(|row| line(row).trim_end().to_owned())).join("\n")
+}
+
 /// A phase or a state gets its colour, on a terminal and unless NO_COLOR is set.
 pub fn coloured(word: &str, width: usize) -> String {
     let padding = " ".repeat(width.saturating_sub(word.chars().count()));

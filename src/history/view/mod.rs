@@ -12,7 +12,7 @@ use askama::Template;
 
 use crate::{
     explain::Finding,
-    text::{coloured, plain, printable},
+    text::{self, plain, printable},
 };
 
 #[derive(Template)]
@@ -126,7 +126,7 @@ impl Block {
             Self::Facts(facts) => {
                 facts.iter().map(|(name, cell)| format!("{:14}{}", format!("{name}:"), plain(&cell.text))).collect()
             }
-            Self::Table(table) => table.lines(),
+            Self::Table(table) => vec![table.as_text()],
             Self::Code { title, text } => vec![format!("{title}\n{}", printable(text.trim_end()))],
             Self::Findings { summary, findings } => {
                 let each =
@@ -141,18 +141,11 @@ impl Block {
 }
 
 impl Table {
-    fn lines(&self) -> Vec<String> {
+    fn as_text(&self) -> String {
         if self.rows.is_empty() {
-            return vec![self.empty.to_owned()];
+            return self.empty.to_owned();
         }
-        let head = Vec::from_iter(self.columns.iter().map(|name| Cell::of(name.to_uppercase())));
-        let rows = || [&head].into_iter().chain(&self.rows);
-        let width = |column: usize| rows().filter_map(|row| Some(row.get(column)?.text.chars().count() + 3)).max();
-        let widths = Vec::from_iter((0..head.len()).map(|column| width(column).unwrap_or(0)));
-        let line = |row: &Vec<Cell>| {
-            String::from_iter(row.iter().zip(&widths).map(|(cell, width)| coloured(&cell.text, *width)))
-        };
-        rows().map(|row| line(row).trim_end().to_owned()).collect()
+        text::table(&self.columns, self.rows.iter().map(|row| row.iter().map(|cell| cell.text.clone()).collect()))
     }
 }
 

@@ -22,7 +22,7 @@ final class Pacing {
   private final int firstJvms;
   /** When tasks were first held back, or last seen to move on. It is 0 while none is held back. */
   private long heldSince;
-  private long measuredSince;
+  private boolean isMeasuring;
 
   Pacing(int requestedCores) {
     firstJvms = Math.max(1, requestedCores);
@@ -38,7 +38,7 @@ final class Pacing {
     if (!holdsBack) {
       heldSince = 0;
       // What is being measured now would include time in which the JVMs had nothing to do.
-      measuredSince = 0;
+      isMeasuring = false;
       return;
     }
     if (heldSince == 0 || moved) {
@@ -50,10 +50,10 @@ final class Pacing {
     if (workers.stream().anyMatch(worker -> worker.load == null)) {
       return;
     }
-    if (measuredSince != 0) {
+    if (isMeasuring) {
       allowMore(workers, now);
     }
-    measuredSince = now;
+    isMeasuring = true;
     for (Worker worker : workers) {
       worker.load = null;
       worker.send(WorkerCommand.newBuilder().setMeasureMillis(MEASURE_MILLIS));

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     machine,
     space::{Space, text},
-    support::{counts_in, java, lines_in, names_in, project, run, seeded_text, site, until, write},
+    support::{counts_in, java, lines_in, merged, names_in, project, run, seeded_text, site, until, write},
 };
 
 /// Writes two seeded tables, and returns the rows that the queries in tests/stock must give.
@@ -63,6 +63,21 @@ fn room_for_default_tasks() -> Value {
     json!({"workers": {"resources": {"memory": "1Gi"}}})
 }
 
+/// A space whose template has the native shuffle on or off, and keeps its logs for `assert_sorted_by`.
+fn sorting_natively(is_native: bool) -> Space {
+    let space = Space::new();
+    let config = json!({"tez.operator.shuffle.native": (!is_native).then_some(false)});
+    space.template(merged(room_for_default_tasks(), json!({"config": config, "logDirectory": "logs"})));
+    space
+}
+
+#[track_caller]
+fn assert_sorted_by(space: &Space, is_native: bool) {
+    let edges = run(Command::new("grep").args(["-rh", "NativeEdges: Edge"]).arg(space.join("logs")));
+    let expected = if is_native { "is native" } else { "since tez.operator.shuffle.native is false" };
+    assert!(edges.lines().all(|line| line.contains(expected)), "{edges}");
+}
+
 fn dags_run(space: &Space) -> u64 {
     until("every application has ended", || {
         let sessions = space.list("tezsessions");
@@ -77,19 +92,24 @@ fn dags_run(space: &Space) -> u64 {
 
 #[test]
 fn hive() {
-    check_hive(&jars("hive", "hive-exec-4.1.0.jar"), &std::env::var("PATH").unwrap());
+    check_hive(&jars("hive", "hive-exec-4.1.0.jar"), &std::env::var("PATH").unwrap(), true);
+}
+
+#[test]
+#[ignore = "slow: part of `make compat`"]
+fn hive_with_tezs_own_sorter() {
+    check_hive(&jars("hive", "hive-exec-4.1.0.jar"), &std::env::var("PATH").unwrap(), false);
 }
 
 #[test]
 #[ignore = "slow: part of `make compat`"]
 fn hive_4_2_on_java_21() {
-    check_hive(&jars("hive-4.2", "hive-exec-4.2.0.jar"), crate::machine::dev("echo $JDK/bin:$PATH").trim());
+    check_hive(&jars("hive-4.2", "hive-exec-4.2.0.jar"), crate::machine::dev("echo $JDK/bin:$PATH").trim(), true);
 }
 
 /// `path` decides which Java it runs on.
-fn check_hive(jars: &str, path: &str) {
-    let space = Space::new();
-    space.template(room_for_default_tasks());
+fn check_hive(jars: &str, path: &str, is_native: bool) {
+    let space = sorting_natively(is_native);
     let expected = tables(&space);
     let mut compile = Command::new("javac");
     run(compile
@@ -104,13 +124,23 @@ fn check_hive(jars: &str, path: &str) {
         .arg(project("tests/stock/hive/queries.sql")));
     assert_eq!(Vec::from_iter(rows.lines()), expected);
     assert_eq!(dags_run(&space), 7);
+    assert_sorted_by(&space, is_native);
 }
 
 #[test]
 #[ignore = "slow: part of `make compat`"]
 fn pig() {
-    let space = Space::new();
-    space.template(room_for_default_tasks());
+    check_pig(true);
+}
+
+#[test]
+#[ignore = "slow: part of `make compat`"]
+fn pig_with_tezs_own_sorter() {
+    check_pig(false);
+}
+
+fn check_pig(is_native: bool) {
+    let space = sorting_natively(is_native);
     let expected = tables(&space);
     // Pig does not start without one.
     write(space.join("conf/core-site.xml"), "<configuration/>");
@@ -132,6 +162,10 @@ fn pig() {
     });
     assert_eq!(Vec::from_iter(outputs), expected);
     assert_eq!(dags_run(&space), 2);
+    if !is_native {
+        // Pig's keys have orders of their own, which keep most of its edges Tez's in any case.
+        assert_sorted_by(&space, false);
+    }
 }
 
 #[test]
@@ -229,6 +263,23 @@ fn the_joins_of_tez_examples() {
             example(&space, &format!("joinvalidate /data/expected /data/{join} 2")).contains("Validation successful")
         );
     }
+}
+
+#[test]
+#[ignore = "slow: part of `make compat`"]
+fn tez_examples_give_the_same_rows_with_either_sorter() {
+    let [ours, tezs] = [true, false].map(|is_native| {
+        let space = sorting_natively(is_native);
+        let expected = seeded_text(&space.join("input"), 14);
+        example(&space, "orderedwordcount /data/input /data/counts 2");
+        assert_eq!(counts_in(&space.join("counts")), expected);
+        let numbers = |step: usize| String::from_iter((0..30_000).step_by(step).map(|it| format!("{it}\n")));
+        [("twos", 2), ("threes", 3)].iter().for_each(|(name, step)| write(space.join(name).join("0"), numbers(*step)));
+        example(&space, "sortmergejoin /data/twos /data/threes 2 /data/sixes");
+        assert_sorted_by(&space, is_native);
+        lines_in(&space.join("sixes"))
+    });
+    assert_eq!((ours.len(), ours), (5_000, tezs));
 }
 
 #[test]

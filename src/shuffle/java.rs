@@ -4,7 +4,8 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     error::Error,
-    io::{self, Read},
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
     panic::{AssertUnwindSafe, catch_unwind},
     path::PathBuf,
     sync::{
@@ -17,6 +18,7 @@ use jni::{
     JNIEnv, JavaVM,
     objects::{GlobalRef, JByteArray, JClass, JLongArray, JObject, JObjectArray, JString},
 };
+use sha2::{Digest, Sha256};
 
 use crate::{
     batch::Batch,
@@ -112,6 +114,23 @@ extern "system" fn Java_io_tezoperator_shuffle_Native_sort<'a>(
             env.delete_local_ref(array)?;
         }
         Ok(chunks)
+    })
+}
+
+/// For a master, which names tasks' files by this.
+#[unsafe(no_mangle)]
+extern "system" fn Java_io_tezoperator_shuffle_Native_sha256<'a>(
+    mut env: JNIEnv<'a>,
+    _: JClass,
+    file: JString,
+) -> JByteArray<'a> {
+    guarded(&mut env, |env| {
+        let (mut file, mut hash) = (BufReader::with_capacity(CHUNK, File::open(path(env, &file)?)?), Sha256::new());
+        while !file.fill_buf()?.is_empty() {
+            hash.update(file.buffer());
+            file.consume(file.buffer().len());
+        }
+        Ok(env.byte_array_from_slice(&hash.finalize())?)
     })
 }
 

@@ -4,16 +4,16 @@ import io.tezoperator.common.Refusal;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.StartJvm;
 import io.tezoperator.proto.TaskFile;
+import io.tezoperator.shuffle.Native;
 import io.tezoperator.tokens.FileSystems;
 import io.tezoperator.tokens.KerberosFailure;
+import java.io.BufferedInputStream;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
-import java.security.DigestInputStream;
-import java.security.MessageDigest;
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
@@ -29,17 +29,20 @@ import org.apache.hadoop.fs.FileStatus;
 
 /** The master's copies of the files that tasks need, by digest. Workers fetch them from here. */
 public final class FileStore {
+  private static final int READ_BYTES = 256 << 10;
+
   private final Path folder;
   private final Path kept;
   private final Map<String, FileSet> sets = new ConcurrentHashMap<>();
   private final Set<String> pinned = ConcurrentHashMap.newKeySet();
+  private final List<TaskFile> keptBefore = new ArrayList<>();
 
   public FileStore(Path folder) throws IOException {
     this.folder = Files.createDirectories(folder);
     this.kept = Files.createDirectories(folder.resolveSibling("kept"));
     try (Stream<Path> lists = Files.list(kept)) {
       for (Path list : lists.toList()) {
-        readList(list).forEach(this::pin);
+        readList(list).forEach(file -> keptBefore.add(pin(file)));
       }
     }
   }
@@ -53,6 +56,11 @@ public final class FileStore {
     List<TaskFile> files = download(ref, conf);
     Files.write(listOf(ref), StartJvm.newBuilder().addAllFiles(files).build().toByteArray());
     return files;
+  }
+
+  /** What had been kept when this store was opened: the files of a client's master. */
+  public List<TaskFile> keptBefore() {
+    return keptBefore;
   }
 
   private Path listOf(FileRef ref) {
@@ -75,10 +83,12 @@ public final class FileStore {
   }
 
   public TaskFile add(String name, InputStream content) throws IOException {
-    MessageDigest sha = DigestUtils.getSha256Digest();
     Path partial = folder.resolve("partial");
-    Files.copy(new DigestInputStream(content, sha), partial, StandardCopyOption.REPLACE_EXISTING);
-    TaskFile file = TaskFile.newBuilder().setPath(name).setDigest(HexFormat.of().formatHex(sha.digest())).build();
+    Files.copy(content, partial, StandardCopyOption.REPLACE_EXISTING);
+    // A master has only the quick compiler, whose SHA-256 takes ten times as long as the processor's own.
+    byte[] digest = Native.FAILURE == null ? Native.sha256(partial.toString())
+        : DigestUtils.digest(DigestUtils.getSha256Digest(), partial);
+    TaskFile file = TaskFile.newBuilder().setPath(name).setDigest(HexFormat.of().formatHex(digest)).build();
     if (!Files.exists(pathOf(file))) {
       partial.toFile().setExecutable(true);
       Files.move(partial, pathOf(file));
@@ -98,7 +108,7 @@ public final class FileStore {
       return readList(listOf(ref));
     }
     org.apache.hadoop.fs.Path source = new org.apache.hadoop.fs.Path(ref.getPath());
-    try (InputStream content = FileSystems.of(source, conf).open(source)) {
+    try (InputStream content = new BufferedInputStream(FileSystems.of(source, conf).open(source), READ_BYTES)) {
       TaskFile file = add(ref.getName(), content);
       return ref.getArchive() ? Archives.unpack(this, file, source.getName().toLowerCase(Locale.ROOT)) : List.of(file);
     } catch (KerberosFailure e) {

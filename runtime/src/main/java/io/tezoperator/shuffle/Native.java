@@ -5,9 +5,9 @@ import org.apache.tez.runtime.api.TaskContext;
 import org.apache.tez.runtime.library.api.IOInterruptedException;
 
 /** The library's functions, which src/shuffle/java.rs describes. */
-final class Native {
+public final class Native {
   /** Why the library cannot be used, or null. */
-  static final String FAILURE = load();
+  public static final String FAILURE = load();
 
   /** Called now and then during long work, which ends if it throws. */
   interface Progress {
@@ -48,6 +48,8 @@ final class Native {
       throws IOException;
 
   static native void close(long merge);
+
+  public static native byte[] sha256(String file) throws IOException;
 
   /** For the tests, which check that none is left. */
   static native int openMerges();

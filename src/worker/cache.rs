@@ -26,14 +26,27 @@ impl Cache {
 
     pub async fn link(&self, file: &TaskFile, into: &Path) -> Result<()> {
         let stays_inside = Path::new(&file.path).components().all(|part| matches!(part, Component::Normal(_)));
-        ensure!(stays_inside && hex::decode(&file.digest).is_ok(), "`{}` cannot be a task's file", file.path);
-        let (cached, link) = (self.folder.join(&file.digest), into.join(&file.path));
+        ensure!(stays_inside, "`{}` cannot be a task's file", file.path);
         let mut master = self.master.lock().await;
-        if !cached.exists() {
-            self.download(&mut master, &file.digest).await.with_context(|| format!("cannot fetch {}", file.path))?;
-        }
+        let (cached, link) = (self.provide(&mut master, file).await?, into.join(&file.path));
         link.parent().map(fs::create_dir_all).transpose()?;
         Ok(fs::hard_link(cached, link)?)
+    }
+
+    /// A JVM that needs one of them meets any fault again, and reports it.
+    pub async fn fetch_ahead(&self, files: Vec<TaskFile>) {
+        for file in files {
+            _ = self.provide(&mut *self.master.lock().await, &file).await;
+        }
+    }
+
+    async fn provide(&self, master: &mut WorkersClient<Channel>, file: &TaskFile) -> Result<PathBuf> {
+        ensure!(hex::decode(&file.digest).is_ok(), "`{}` cannot be a task's file", file.path);
+        let cached = self.folder.join(&file.digest);
+        if !cached.exists() {
+            self.download(master, &file.digest).await.with_context(|| format!("cannot fetch {}", file.path))?;
+        }
+        Ok(cached)
     }
 
     async fn download(&self, master: &mut WorkersClient<Channel>, digest: &str) -> Result<()> {

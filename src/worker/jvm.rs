@@ -4,15 +4,16 @@ use std::{
     fs, io,
     net::IpAddr,
     path::PathBuf,
+    pin::pin,
     process::{Child, Command},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use anyhow::Result;
 use nix::sys::signal::Signal;
 use tez_api::logs::last_words;
-use tez_proto::{Exited, StartJvm, WorkerEvent};
+use tez_proto::{AssignJvm, Exited, StartJvm, WorkerEvent};
 use tokio::{
     io::AsyncWriteExt,
     net::unix::pipe,
@@ -28,16 +29,16 @@ const TIME_TO_EXIT: Duration = Duration::from_secs(3);
 pub struct WorkerContext {
     pub scratch: Scratch,
     pub cache: Cache,
-    pub processes: Processes,
+    pub processes: Arc<Processes>,
     pub address: IpAddr,
-    /// Set if the master keeps the tasks' output.
-    pub archive: Option<mpsc::Sender<WorkerEvent>>,
+    /// Set by the welcome of a master that keeps the tasks' output.
+    pub archive: OnceLock<mpsc::Sender<WorkerEvent>>,
 }
 
 pub struct Handle {
     pub memory_mb: i32,
     pub is_killed: bool,
-    assignment: Option<oneshot::Sender<Vec<u8>>>,
+    assignment: Option<oneshot::Sender<AssignJvm>>,
     orders: mpsc::UnboundedSender<Order>,
 }
 
@@ -53,9 +54,9 @@ pub struct KillReason {
 }
 
 impl Handle {
-    pub fn assign(&mut self, input: Vec<u8>) {
+    pub fn assign(&mut self, assignment: AssignJvm) {
         if let Some(sender) = self.assignment.take() {
-            _ = sender.send(input);
+            _ = sender.send(assignment);
         }
     }
 
@@ -85,9 +86,9 @@ pub fn start(context: Arc<WorkerContext>, start: StartJvm) -> (Handle, impl Futu
 }
 
 async fn live(
-    context: &WorkerContext,
+    context: &Arc<WorkerContext>,
     start: &StartJvm,
-    input: oneshot::Receiver<Vec<u8>>,
+    input: oneshot::Receiver<AssignJvm>,
     mut orders: mpsc::UnboundedReceiver<Order>,
 ) -> Result<Exited> {
     let (mut child, mut exit, output) = tokio::select! {
@@ -95,14 +96,20 @@ async fn live(
         _ = orders.recv() => return Ok(Exited { code: 143, diagnostics: "stopped before it started".into(), ..Default::default() }),
     };
     tracing::info!(jvm = start.jvm, "started");
-    let log = tokio::spawn(forward(start.jvm, output, context.archive.clone()));
-    if let Some(mut stdin) = child.stdin.take().map(ChildStdin::from_std).transpose()? {
-        tokio::spawn(async move { stdin.write_all(&input.await.ok()?).await.ok() });
-    }
-    let (mut kill_reason, mut stopping) = (None, false);
+    let (number, shared) = (start.jvm, context.clone());
+    let log = tokio::spawn(async move { forward(number, output, &shared.archive).await });
+    let stdin = child.stdin.take().map(ChildStdin::from_std).transpose()?;
+    let mut assigning = pin!(assign(context, number, input, stdin));
+    let (mut kill_reason, mut stopping, mut is_assigned) = (None, false, false);
     let code = loop {
         let signal = tokio::select! {
             code = &mut exit => break code?,
+            outcome = &mut assigning, if !is_assigned => {
+                is_assigned = true;
+                let Err(error) = outcome else { continue };
+                kill_reason = Some(KillReason { cause: format!("{error:#}"), files: Vec::new() });
+                Signal::SIGKILL
+            }
             () = tokio::time::sleep(TIME_TO_EXIT), if stopping => Signal::SIGKILL,
             Some(order) = orders.recv() => match order {
                 Order::Stop => { stopping = true; Signal::SIGTERM }
@@ -126,6 +133,22 @@ async fn live(
         None => format!("the task's JVM ended with exit code {code}: {}", last_words(&last_lines)),
     };
     Ok(Exited { jvm: start.jvm, code, diagnostics, log_tail: last_lines })
+}
+
+/// A standby's JVM gets its files only now, and must have them before it reads on.
+async fn assign(
+    context: &WorkerContext,
+    number: u64,
+    assignment: oneshot::Receiver<AssignJvm>,
+    stdin: Option<ChildStdin>,
+) -> Result<()> {
+    let (Ok(assignment), Some(mut stdin)) = (assignment.await, stdin) else { return Ok(()) };
+    for file in &assignment.files {
+        context.cache.link(file, &context.scratch.jvm(number)).await?;
+    }
+    // A JVM that has ended says why by itself.
+    _ = stdin.write_all(&assignment.input).await;
+    Ok(())
 }
 
 async fn launch(context: &WorkerContext, start: &StartJvm) -> Result<(Child, oneshot::Receiver<i32>, pipe::Receiver)> {

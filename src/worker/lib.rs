@@ -24,11 +24,11 @@ use std::{
     fs,
     net::{IpAddr, SocketAddr, TcpListener},
     path::Path,
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 use cache::Cache;
 use jvm::{Handle, WorkerContext};
 use limits::Limits;
@@ -41,7 +41,7 @@ use tez_proto::{
 };
 use tokio::{sync::mpsc, task::JoinSet, time::Instant};
 use tokio_stream::wrappers::ReceiverStream;
-use tonic::{Code, Status, Streaming, transport::Channel};
+use tonic::{Code, Status, transport::Channel};
 
 /// With the ping before it, less than the master waits, so tasks have ended before they are started elsewhere.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -70,18 +70,13 @@ pub struct Options {
     node: String,
 }
 
-struct Attachment {
-    client: WorkersClient<Channel>,
-    events: mpsc::Sender<WorkerEvent>,
-    commands: Streaming<WorkerCommand>,
-    welcome: Welcome,
-}
-
 struct Agent {
     context: Arc<WorkerContext>,
     jvms: BTreeMap<u64, Handle>,
     lives: JoinSet<Exited>,
     events: mpsc::Sender<WorkerEvent>,
+    /// Set by the master's welcome.
+    limits: Option<Limits>,
 }
 
 /// As a container's first process, it takes every task along when it returns.
@@ -101,65 +96,29 @@ async fn serve(options: Options) -> Result<()> {
     let authority = read("ca.crt")?;
     let own = Certificate { certificate: read("worker.crt")?, key: read("worker.key")? };
     tunnel::open(options.master, &options.master_name, &authority).await?;
-    let Attachment { client, events, mut commands, welcome } = loop {
-        match attach(&options, &authority, &own).await {
-            Ok(Some(attachment)) => break attachment,
-            Ok(None) => return Ok(()),
-            // A standby holds the stream until it is claimed, and then makes way for the master.
+    let processes = Arc::new(Processes::adopt()?);
+    loop {
+        let client = WorkersClient::new(connect(&options, &authority, &own).await?).max_decoding_message_size(64 << 20);
+        let context = WorkerContext {
+            cache: Cache::new(client.clone(), scratch.files()),
+            processes: processes.clone(),
+            address: options.address,
+            archive: OnceLock::new(),
+            scratch: scratch.clone(),
+        };
+        let (events, outgoing) = mpsc::channel(64);
+        let mut agent =
+            Agent { context: Arc::new(context), jvms: BTreeMap::new(), lives: JoinSet::new(), events, limits: None };
+        match agent.attach(client, outgoing, &options, &own).await {
+            // A standby makes way for a master that needs a JVM of its own, and that one knows nothing of ours.
             Err(error) if error.downcast_ref::<Status>().is_some_and(|it| it.code() == Code::Aborted) => {
+                agent.jvms.values_mut().for_each(Handle::stop);
+                agent.lives.join_all().await;
                 tokio::time::sleep(Duration::from_millis(30)).await;
             }
-            Err(error) => return Err(error),
-        }
-    };
-
-    let listener = TcpListener::bind(SocketAddr::new(options.address, u16::try_from(welcome.shuffle_port)?))?;
-    let mut server = shuffle::Server::new(scratch.local(), welcome.shuffle_secret, &welcome.shuffle_service);
-    if welcome.encrypts_shuffle {
-        server.tls = Some(tez_proto::tls::server(&own)?);
-    }
-    std::thread::spawn(move || server.serve(&listener));
-    let context = WorkerContext {
-        cache: Cache::new(client, scratch.files()),
-        processes: Processes::adopt()?,
-        address: options.address,
-        archive: welcome.keeps_logs.then(|| events.clone()),
-        scratch,
-    };
-    let mut agent =
-        Agent { context: Arc::new(context), jvms: BTreeMap::new(), lives: JoinSet::new(), events: events.clone() };
-    let mut limits = Limits::new(welcome.memory_mb, options.scratch_bytes);
-    let mut checks = tokio::time::interval(limits::INTERVAL);
-    checks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-    tracing::info!("attached to the master");
-    loop {
-        tokio::select! {
-            command = commands.message() => match command.context("lost the master")? {
-                Some(WorkerCommand { command: Some(command) }) => agent.obey(command),
-                Some(_) => {}
-                None => return Ok(()),
-            },
-            Some(exited) = agent.lives.join_next() => {
-                let exited = exited?;
-                agent.jvms.remove(&exited.jvm);
-                events.send(WorkerEvent { event: Some(Event::Exited(exited)) }).await?;
-            }
-            _ = checks.tick(), if !agent.jvms.is_empty() => limits.enforce(&agent.context, &mut agent.jvms),
+            outcome => return outcome,
         }
     }
-}
-
-/// Returns `None` if the master sends it away at once.
-async fn attach(options: &Options, authority: &str, own: &Certificate) -> Result<Option<Attachment>> {
-    let mut client = WorkersClient::new(connect(options, authority, own).await?).max_decoding_message_size(64 << 20);
-    let (events, outgoing) = mpsc::channel(64);
-    let (pod, node) = (options.pod.clone(), options.node.clone());
-    let hello = Hello { protocol: PROTOCOL, pod, address: hadoop_host(options.address), node };
-    events.send(WorkerEvent { event: Some(Event::Hello(hello)) }).await?;
-    let mut commands = client.attach(ReceiverStream::new(outgoing)).await?.into_inner();
-    let Some(first) = commands.message().await? else { return Ok(None) };
-    let Some(Command::Welcome(welcome)) = first.command else { bail!("the master did not begin with a welcome") };
-    Ok(Some(Attachment { client, events, commands, welcome }))
 }
 
 /// The master may still be starting, and a NetworkPolicy can take a moment to admit a new pod.
@@ -176,8 +135,62 @@ async fn connect(options: &Options, authority: &str, own: &Certificate) -> Resul
 }
 
 impl Agent {
-    fn obey(&mut self, command: Command) {
+    /// Returns when the master sends this worker away.
+    async fn attach(
+        &mut self,
+        mut client: WorkersClient<Channel>,
+        outgoing: mpsc::Receiver<WorkerEvent>,
+        options: &Options,
+        own: &Certificate,
+    ) -> Result<()> {
+        let (pod, node) = (options.pod.clone(), options.node.clone());
+        let hello = Hello { protocol: PROTOCOL, pod, address: hadoop_host(options.address), node };
+        self.events.send(WorkerEvent { event: Some(Event::Hello(hello)) }).await?;
+        let mut commands = client.attach(ReceiverStream::new(outgoing)).await?.into_inner();
+        let mut checks = tokio::time::interval(limits::INTERVAL);
+        checks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                command = commands.message() => match command.context("lost the master")? {
+                    Some(WorkerCommand { command: Some(command) }) => self.obey(command, options, own)?,
+                    Some(_) => {}
+                    None => return Ok(()),
+                },
+                Some(exited) = self.lives.join_next() => {
+                    let exited = exited?;
+                    self.jvms.remove(&exited.jvm);
+                    self.events.send(WorkerEvent { event: Some(Event::Exited(exited)) }).await?;
+                }
+                _ = checks.tick(), if self.limits.is_some() && !self.jvms.is_empty() => {
+                    if let Some(limits) = &mut self.limits {
+                        limits.enforce(&self.context, &mut self.jvms);
+                    }
+                }
+            }
+        }
+    }
+
+    fn begin_work(&mut self, welcome: Welcome, options: &Options, own: &Certificate) -> Result<()> {
+        let listener = TcpListener::bind(SocketAddr::new(options.address, u16::try_from(welcome.shuffle_port)?))?;
+        let context = self.context.clone();
+        let mut server =
+            shuffle::Server::new(context.scratch.local(), welcome.shuffle_secret, &welcome.shuffle_service);
+        if welcome.encrypts_shuffle {
+            server.tls = Some(tez_proto::tls::server(own)?);
+        }
+        std::thread::spawn(move || server.serve(&listener));
+        if welcome.keeps_logs {
+            _ = context.archive.set(self.events.clone());
+        }
+        tokio::spawn(async move { context.cache.fetch_ahead(welcome.likely_files).await });
+        self.limits = Some(Limits::new(welcome.memory_mb, options.scratch_bytes));
+        tracing::info!("attached to the master");
+        Ok(())
+    }
+
+    fn obey(&mut self, command: Command, options: &Options, own: &Certificate) -> Result<()> {
         match command {
+            Command::Welcome(welcome) => self.begin_work(welcome, options, own)?,
             Command::Start(start) => {
                 let number = start.jvm;
                 let (handle, life) = jvm::start(self.context.clone(), start);
@@ -186,7 +199,7 @@ impl Agent {
             }
             Command::Assign(assign) => {
                 if let Some(jvm) = self.jvms.get_mut(&assign.jvm) {
-                    jvm.assign(assign.input);
+                    jvm.assign(assign);
                 }
             }
             Command::Stop(number) => {
@@ -196,7 +209,7 @@ impl Agent {
             }
             Command::DagEnded(number) => {
                 let context = self.context.clone();
-                if let Some(archive) = context.archive.clone() {
+                if let Some(archive) = context.archive.get().cloned() {
                     tokio::spawn(
                         async move { archive.send(WorkerEvent { event: Some(Event::Flushed(number)) }).await },
                     );
@@ -213,7 +226,7 @@ impl Agent {
                     events.send(WorkerEvent { event: Some(Event::Load(load)) }).await
                 });
             }
-            Command::Welcome(_) => {}
         }
+        Ok(())
     }
 }

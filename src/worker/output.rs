@@ -3,6 +3,7 @@
 use std::{
     collections::VecDeque,
     io::{self, Write},
+    sync::OnceLock,
     time::{Duration, Instant},
 };
 
@@ -24,7 +25,7 @@ const SMALL_BATCH: usize = 4 << 10;
 const BUSY_FOR: Duration = Duration::from_millis(500);
 
 /// Each line gets the JVM's number and its task's vertex. Returns the last lines of the last task.
-pub async fn forward(jvm: u64, output: impl AsyncRead + Unpin, master: Option<mpsc::Sender<WorkerEvent>>) -> String {
+pub async fn forward(jvm: u64, output: impl AsyncRead + Unpin, master: &OnceLock<mpsc::Sender<WorkerEvent>>) -> String {
     let (mut output, mut last) = (BufReader::new(output), VecDeque::new());
     let (mut bytes, mut batch, mut prefix) = (Vec::new(), String::new(), format!("[jvm {jvm}] "));
     let mut busy_until = Instant::now();
@@ -50,10 +51,10 @@ pub async fn forward(jvm: u64, output: impl AsyncRead + Unpin, master: Option<mp
             }
             _ = io::stdout().lock().write_all(batch.as_bytes());
             let event = WorkerEvent { event: Some(Event::Output(std::mem::take(&mut batch))) };
-            if let Some(master) = &master {
+            if let Some(master) = master.get() {
                 _ = master.send(event).await;
             }
-            if Instant::now() >= busy_until && is_open && master.is_none() {
+            if Instant::now() >= busy_until && is_open && master.get().is_none() {
                 tokio::time::sleep(GATHER).await;
             }
         }

@@ -105,7 +105,8 @@ impl Client {
 
     /// Returns the application's id.
     pub fn try_start(&mut self, name: &str, more: Value) -> Result<String, String> {
-        let quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
+        // As in the sessions, so that a master's first JVM and a standby's fit.
+        let quick = "-XX:TieredStopAtLevel=1";
         let conf = json!({"tez.am.resource.memory.mb": 600, "tez.am.launch.cmd-opts": quick, "tez.task.launch.cmd-opts": quick});
         self.ask("start", name, merged(json!({"conf": conf}), more)).map(|id| text(&id).to_owned())
     }

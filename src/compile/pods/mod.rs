@@ -45,7 +45,7 @@ const MESH_ANNOTATIONS: [(&str, &str); 3] = [
     ("proxy.istio.io/config", r#"{"holdApplicationUntilProxyStarts": true}"#),
 ];
 const BOOT_CLASS: &str = "io.tezoperator.master.ClientBoot";
-/// For a shell. The jars are in the order of deploy/archive-classes.sh.
+/// For a shell, which leaves room for more entries at the end. The jars are in the order of deploy/archive-classes.sh.
 const CLASS_PATH: &str = "-XX:SharedArchiveFile=/opt/tez-operator/classes.jsa \
     -cp \"$(printf '%s:' /opt/tez-operator/lib/*.jar)/opt/tez-operator/extra/*\"";
 
@@ -64,7 +64,10 @@ impl Blueprint<'_> {
         let mut command =
             ["sh", "-c", &literal(&master_script(spec.client.is_some())), "-"].map(str::to_owned).to_vec();
         command.extend(settings::master_jvm_options());
-        command.push(format!("-Xmx{}m", spec.master.memory_mb() / 4 * 3));
+        // A stock client asks for four fifths, and with less its master would need a second JVM.
+        let memory_mb = i64::from(spec.master.memory_mb());
+        let heap_mb = if spec.client.is_some() { memory_mb * 4 / 5 } else { memory_mb / 4 * 3 };
+        command.push(format!("-Xmx{heap_mb}m"));
         // A master's work is brief and varied, so the optimizing compiler costs it more than it gives.
         command.push("-XX:TieredStopAtLevel=1".into());
         command.extend(spec.master.java_opts.iter().map(|option| literal(option)));
@@ -176,20 +179,23 @@ impl Blueprint<'_> {
     }
 }
 
-/// Takes the JVM's options as its arguments. A client's master needs its files before its JVM starts.
+/// Takes the JVM's options as its arguments.
 fn master_script(of_client: bool) -> String {
-    let java = |class: &str| {
-        format!("{CLASS_PATH} {class} {CREDENTIALS_FOLDER} {SCRATCH_FOLDER}/home \"$TEZ_OPERATOR_ADDRESS\"")
-    };
-    let start = if of_client {
-        // A standby that is told to stop leaves no script.
-        let script = format!("{SCRATCH_FOLDER}/home/start.sh");
-        format!("java \"$@\" {} && {{ [ ! -e {script} ] || exec sh {script} \"$@\"; }}", java(BOOT_CLASS))
-    } else {
-        format!("exec java \"$@\" {}", java(MASTER_CLASS))
-    };
+    let arguments = format!("{CREDENTIALS_FOLDER} {SCRATCH_FOLDER}/home \"$TEZ_OPERATOR_ADDRESS\"");
     // The container runtime would create a working directory that only root can write to.
-    format!("mkdir {SCRATCH_FOLDER}/work && cd {SCRATCH_FOLDER}/work && {start}")
+    let enter = format!("mkdir {SCRATCH_FOLDER}/work && cd {SCRATCH_FOLDER}/work");
+    if !of_client {
+        return format!("{enter} && exec java \"$@\" {CLASS_PATH} {MASTER_CLASS} {arguments}");
+    }
+    // The first JVM fetches the client's files. It goes on as the master if it can, so it gets what YARN would give one,
+    // and this shell passes SIGTERM on. Otherwise it leaves a script for a second JVM.
+    let libraries = "LD_LIBRARY_PATH=\"$PWD:$HADOOP_COMMON_HOME/lib/native${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\"";
+    let script = format!("{SCRATCH_FOLDER}/home/start.sh");
+    format!(
+        "{enter} && mkdir tmp || exit; trap 'kill $!; wait $!; exit $?' TERM; \
+         {libraries} java -Djava.io.tmpdir=\"$PWD/tmp\" \"$@\" {CLASS_PATH}:. {BOOT_CLASS} {arguments} & \
+         wait $! && {{ [ ! -e {script} ] || exec sh {script} \"$@\"; }}"
+    )
 }
 
 /// Kubernetes would expand `$(NAME)` in a command or a variable.

@@ -85,7 +85,7 @@ const LOCAL_MODE: [(&str, &str); 4] = [
 
 /// Options for a master's JVM, ahead of the user's own. Tasks inherit the `--add-opens`.
 pub fn master_jvm_options() -> Vec<String> {
-    // Hadoop, Pig and above all Hive's Kryo reach into these.
+    // Hadoop, Pig and above all Hive's Kryo reach into these. So does RunningJvm.java.
     let opened = [
         "java.io",
         "java.lang",
@@ -101,6 +101,7 @@ pub fn master_jvm_options() -> Vec<String> {
         "java.util.concurrent.atomic",
         "java.util.concurrent.locks",
         "java.util.regex",
+        "jdk.internal.loader",
         "sun.nio.ch",
         "sun.util.calendar",
     ];

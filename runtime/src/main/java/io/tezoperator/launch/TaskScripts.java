@@ -4,6 +4,7 @@ import io.tezoperator.files.FileSet;
 import io.tezoperator.files.FileStore;
 import io.tezoperator.proto.TaskFile;
 import io.tezoperator.task.TaskMain;
+import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -13,16 +14,13 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 
 /** Writes the shell script that starts a task JVM. Workers run the master's image, so they share its class path. */
 public final class TaskScripts {
   /** Names a task's files. As part of its environment it keeps Tez from reusing a JVM that has other jars. */
   public static final String FILE_SET = "TEZ_OPERATOR_FILES";
-  /** Marks a stock client's task, whose own class path comes first, as on YARN. */
+  /** Marks a stock client's task, whose own class path counts first, as on YARN. */
   public static final String OWN_ORDER = "TEZ_OPERATOR_OWN_ORDER";
-  /** The system property with the image's jars, where the master's own class path has a client's too. */
-  public static final String IMAGE_CLASS_PATH = "tez-operator.image-class-path";
   public static final int SHUFFLE_PORT = 13563;
   /**
    * The optimizing compiler waits ten to twenty times as long as usual. A loop over rows gets there in a moment all the
@@ -38,8 +36,6 @@ public final class TaskScripts {
   private final TaskFile settings;
   private final String user;
   private final String shuffleService;
-  private final String opens = ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
-      .filter(argument -> argument.startsWith("--add-opens=")).map(TaskScripts::quote).collect(Collectors.joining(" "));
 
   public TaskScripts(FileStore store, TaskFile settings, String user, String shuffleService) {
     this.store = store;
@@ -49,44 +45,60 @@ public final class TaskScripts {
   }
 
   /** As on YARN, the options are shell words and each value of the environment is in double quotes. */
-  public TaskLaunch launch(String javaOpts, Map<String, String> environment) {
+  public TaskLaunch launch(String javaOpts, Map<String, String> environment) throws IOException {
     FileSet files = store.fileSet(environment.get(FILE_SET));
-    String image = System.getProperty(IMAGE_CLASS_PATH, System.getProperty("java.class.path"));
     String jars = files.jars().stream().map(jar -> ":./" + jar.getPath()).collect(Collectors.joining());
-    boolean ownFirst =
-        environment.containsKey(OWN_ORDER) && hasOwnCode(environment, files.files().stream().map(TaskFile::getPath));
-    String classPath = ownFirst ? "\"$CLASSPATH:\"" + quote(image)
-        : quote(image + ":." + jars) + "\"${CLASSPATH:+:$CLASSPATH}\"";
-
-    StringBuilder script = new StringBuilder("export USER=" + quote(user) + "\n");
-    // As on YARN. Otherwise glibc gives a JVM eight arenas of 64 MiB for each of the node's cores.
-    script.append("export MALLOC_ARENA_MAX=\"${MALLOC_ARENA_MAX:-4}\"\n").append(exports(environment));
-    script.append("export CLASSPATH=").append(classPath).append("\n")
-        .append("export ").append(quote("NM_AUX_SERVICE_" + shuffleService + "="
-            + Base64.getEncoder().encodeToString(shufflePort().array()))).append("\n")
-        .append("exec ").append(quote(System.getProperty("java.home") + "/bin/java")).append(' ').append(opens)
-        .append(ownFirst ? "" : " " + archiveOption())
-        .append(" -XX:+ExitOnOutOfMemoryError " + TUNING + " ").append(quote("-Duser.name=" + user)).append(' ')
-        .append(withOwnLog(javaOpts)).append(" -Djava.io.tmpdir=\"$PWD/tmp\" ")
-        .append(TaskMain.class.getName());
+    String classPath = quote(Image.CLASS_PATH + ":." + jars) + "\"${CLASSPATH:+:$CLASSPATH}\"";
+    Need need = Need.NEW_JVM;
+    if (environment.containsKey(OWN_ORDER)) {
+      need = ClientFiles.need(environment, files.files(), store);
+      classPath = need == Need.FIRST_PLACE ? "\"$CLASSPATH:\"" + quote(Image.CLASS_PATH) : aroundClients();
+    }
+    StringBuilder script = new StringBuilder();
+    ownVariables().forEach((name, value) -> script.append("export ").append(quote(name + "=" + value)).append("\n"));
+    script.append(start(environment, classPath, need == Need.FIRST_PLACE ? "" : Image.archiveOption(),
+        quote("-Duser.name=" + user) + " " + withOwnLog(javaOpts), TaskMain.class));
 
     List<TaskFile> all = new ArrayList<>(files.files());
     all.add(settings);
-    return new TaskLaunch(script.toString(), all);
+    return new TaskLaunch(script.toString(), all, need == Need.NOTHING ? JvmShape.of(javaOpts, environment) : null);
   }
 
-  /** If a client brings no code, the order of its class path does not matter, and the image's jars can come first. */
-  public static boolean hasOwnCode(Map<String, String> environment, Stream<String> files) {
-    String classPath = expandYarn(environment.getOrDefault("CLASSPATH", ""));
-    return files.anyMatch(name -> name.matches("(?is).*\\.(jar|class)"))
-        || Stream.of(classPath.split(":")).anyMatch(entry -> !entry.matches("|\\$\\{?(PWD|HADOOP_CONF_DIR)\\b.*"));
+  /** For a JVM that starts before there is an application. It gets its user and its files with its assignment. */
+  public static TaskLaunch ahead(String javaOpts, Map<String, String> environment, Class<?> main) {
+    JvmShape shape = JvmShape.of(javaOpts, environment);
+    String script = "export LD_LIBRARY_PATH=\"" + JvmShape.LIBRARY_PATH + "\"\n"
+        + start(shape.environment(), quote(Image.CLASS_PATH + ":."), Image.archiveOption(), withOwnLog(javaOpts), main);
+    return new TaskLaunch(script, List.of(), shape);
   }
 
-  /** Lets a JVM map the image's classes, provided that its class path begins with the image's jars. */
-  public static String archiveOption() {
-    return ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
-        .filter(argument -> argument.startsWith("-XX:SharedArchiveFile=")).map(TaskScripts::quote).findFirst()
-            .orElse("");
+  /** The variables that a JVM lacks if it was started ahead. */
+  public Map<String, String> lateVariables(Map<String, String> environment) {
+    Map<String, String> variables = JvmShape.lateVariables(environment);
+    variables.putAll(ownVariables());
+    return variables;
+  }
+
+  private Map<String, String> ownVariables() {
+    return new TreeMap<>(Map.of("USER", user,
+        "NM_AUX_SERVICE_" + shuffleService, Base64.getEncoder().encodeToString(shufflePort().array())));
+  }
+
+  private static String start(Map<String, String> environment, String classPath, String archive, String options,
+      Class<?> main) {
+    String opens = ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
+        .filter(it -> it.startsWith("--add-opens=")).map(TaskScripts::quote).collect(Collectors.joining(" "));
+    // As on YARN. Otherwise glibc gives a JVM eight arenas of 64 MiB for each of the node's cores.
+    return "export MALLOC_ARENA_MAX=\"${MALLOC_ARENA_MAX:-4}\"\n" + exports(environment)
+        + "export CLASSPATH=" + classPath + "\n"
+        + String.join(" ", "exec", quote(System.getProperty("java.home") + "/bin/java"), opens, archive,
+            "-XX:+ExitOnOutOfMemoryError", TUNING, options, "-Djava.io.tmpdir=\"$PWD/tmp\"", main.getName());
+  }
+
+  /** Shell text for a class path that has the client's between the image's two parts. */
+  public static String aroundClients() {
+    Image.Parts image = Image.parts();
+    return quote(image.archived()) + "\":$CLASSPATH\"" + quote(image.rest());
   }
 
   /** Each value is shell text in double quotes, as on YARN. */

@@ -3,6 +3,11 @@ package io.tezoperator.master;
 import io.tezoperator.clients.ClientLaunch;
 import io.tezoperator.common.Refusal;
 import io.tezoperator.files.FileStore;
+import io.tezoperator.launch.ClientFiles;
+import io.tezoperator.launch.Image;
+import io.tezoperator.launch.JvmShape;
+import io.tezoperator.launch.Need;
+import io.tezoperator.launch.RunningJvm;
 import io.tezoperator.launch.TaskScripts;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.MasterConfig;
@@ -22,72 +27,121 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.yarn.api.records.LocalResource;
 import org.apache.tez.dag.api.TezConstants;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
- * Does for a client's master what YARN does before it starts one: fetches its files into the working directory, and
- * writes a script with the client's options, environment and class path. Takes the arguments of Main.
+ * Does for a client's master what YARN does before it starts one, and fetches its files into the working directory.
+ * If this JVM can be what the client has asked for, it goes on as the master. Otherwise it leaves a script that starts
+ * another, with the client's options, environment and class path. Takes the arguments of Main.
  */
 public final class ClientBoot {
+  private static final Logger LOG = LoggerFactory.getLogger(ClientBoot.class);
   private static final Pattern COMMAND = Pattern.compile("\\S+/bin/java (.*) \\S+DAGAppMaster .*", Pattern.DOTALL);
-  /** The master's gRPC service needs these very versions, so only they come before the client's jars. */
+  /** The master's gRPC service needs these very versions, so they come before the client's jars in any case. */
   private static final Pattern PINNED = Pattern.compile(".*/(0-tez-operator|grpc|protobuf-java|guava)-[^/]*");
   /** Tez reads these two from elsewhere. */
   private static final List<String> NOT_NEEDED =
       List.of(TezConstants.TEZ_PB_BINARY_CONF_NAME, TezConstants.TEZ_AM_LOCAL_RESOURCES_PB_FILE_NAME);
 
-  private ClientBoot() {}
+  private final String[] arguments;
+  private final Map<String, String> environment;
+  private final String options;
+  private final FileStore store;
+  private final List<TaskFile> files = new ArrayList<>();
+  private final Need need;
 
-  public static void main(String[] arguments) throws IOException, InterruptedException {
-    MasterConfig config = Main.readConfig(arguments);
-    if (config.getClient().getStandby()) {
-      config = Standby.awaitClaim(config, arguments);
+  private ClientBoot(MasterConfig config, String[] arguments) throws IOException, Refusal {
+    this.arguments = arguments;
+    ClientLaunch launch = ClientLaunch.of(config);
+    Matcher command = COMMAND.matcher(String.join(" ", launch.context().getCommands()));
+    if (!command.matches()) {
+      throw new IOException("not the command of a Tez master");
     }
+    options = JavaOptions.fromYarn("the master's options", TaskScripts.expandYarn(command.group(1)));
+    environment = launch.context().getEnvironment();
+    store = new FileStore(Path.of(arguments[1], "files"));
+    fetch(config, launch);
+    need = ClientFiles.need(environment, files, store);
+  }
+
+  public static void main(String[] arguments) throws IOException {
+    MasterConfig config = Main.readConfig(arguments);
     try {
-      ClientLaunch launch = ClientLaunch.of(config);
-      Map<String, LocalResource> needed = new HashMap<>(launch.context().getLocalResources());
-      needed.keySet().removeAll(NOT_NEEDED);
-      List<String> fetched = new ArrayList<>();
-      if (!needed.isEmpty()) {
-        Configuration conf = new Settings(config, launch).configuration();
-        Main.logIn(config, conf, launch);
-        FileStore store = new FileStore(Path.of(arguments[1], "files"));
-        for (FileRef ref : ClientLaunch.refsOf(needed)) {
-          List<TaskFile> files = store.keep(ref, conf);
-          store.link(files, Path.of(""));
-          files.forEach(file -> fetched.add(file.getPath()));
-        }
+      Standby standby = config.getClient().getStandby() ? new Standby(config, arguments) : null;
+      if (standby != null) {
+        config = standby.awaitClaim();
       }
-      boolean ownFirst = TaskScripts.hasOwnCode(launch.context().getEnvironment(), fetched.stream());
-      Files.writeString(Files.createDirectories(Path.of(arguments[1])).resolve("start.sh"),
-          script(launch, arguments, ownFirst));
-    } catch (Refusal | IOException | RuntimeException e) {
-      Main.exit(config, 1, e instanceof Refusal ? e.getMessage() : e.toString());
+      ClientBoot boot = new ClientBoot(config, arguments);
+      String obstacle = boot.obstacle();
+      if (obstacle == null) {
+        boot.adaptThisJvm();
+        Main.run(config, arguments, standby);
+      }
+      LOG.info("The master needs a new JVM for the client's {}", obstacle);
+      Files.writeString(Path.of(arguments[1], "start.sh"), boot.script());
+      if (standby != null) {
+        standby.makeWay();
+      }
+    } catch (Refusal e) {
+      Main.exit(config, 1, e.getMessage());
+    } catch (Exception | Error e) {
+      LOG.error("The master could not start", e);
+      Main.exit(config, 1, e.toString());
     }
     // A file system may have left threads behind.
     Runtime.getRuntime().halt(0);
   }
 
+  private void fetch(MasterConfig config, ClientLaunch launch) throws IOException, Refusal {
+    Map<String, LocalResource> needed = new HashMap<>(launch.context().getLocalResources());
+    needed.keySet().removeAll(NOT_NEEDED);
+    if (needed.isEmpty()) {
+      return;
+    }
+    Configuration conf = new Settings(config, launch).configuration();
+    Master.logIn(config, conf, launch);
+    for (FileRef ref : ClientLaunch.refsOf(needed)) {
+      files.addAll(store.keep(ref, conf));
+    }
+    store.link(files, Path.of(""));
+    FileSystem.closeAll();
+  }
+
+  /** What keeps this JVM from being the master, or null. */
+  private String obstacle() throws IOException {
+    JvmShape shape = JvmShape.of(options, environment);
+    if (!shape.isMetBy(ManagementFactory.getRuntimeMXBean().getInputArguments(), JavaOptions.heapMb())) {
+      return "options or variables";
+    }
+    return need != Need.NOTHING || ClientFiles.comeTooLate(files, store) ? "files or class path" : null;
+  }
+
+  private void adaptThisJvm() throws ReflectiveOperationException {
+    RunningJvm.setVariables(JvmShape.lateVariables(environment));
+    if (!files.isEmpty()) {
+      RunningJvm.joinClassPath(ClientFiles.classPath(environment));
+    }
+  }
+
   /** The script takes the session's JVM options as its arguments. */
-  private static String script(ClientLaunch launch, String[] arguments, boolean ownFirst) throws IOException {
-    Matcher command = COMMAND.matcher(String.join(" ", launch.context().getCommands()));
-    if (!command.matches()) {
-      throw new IOException("not the command of a Tez master");
-    }
-    String options = JavaOptions.fromYarn("the master's options", TaskScripts.expandYarn(command.group(1)));
+  private String script() {
     // This JVM has the session's options, which may name a collector too.
-    if (!String.join(" ", ManagementFactory.getRuntimeMXBean().getInputArguments()).matches(".*-XX:\\+Use\\w+GC.*")) {
-      options = JavaOptions.withCollector(options, 0);
+    boolean hasCollector =
+        String.join(" ", ManagementFactory.getRuntimeMXBean().getInputArguments()).matches(".*-XX:\\+Use\\w+GC.*");
+    String classPath = TaskScripts.aroundClients();
+    if (need == Need.FIRST_PLACE) {
+      String pinned =
+          Stream.of(Image.CLASS_PATH.split(":")).filter(PINNED.asMatchPredicate()).collect(Collectors.joining(":"));
+      classPath = TaskScripts.quote(pinned) + "\":$CLASSPATH:\"" + TaskScripts.quote(Image.CLASS_PATH);
     }
-    String image = System.getProperty("java.class.path");
-    String pinned = Stream.of(image.split(":")).filter(PINNED.asMatchPredicate()).collect(Collectors.joining(":"));
-    return TaskScripts.expandYarn(TaskScripts.exports(launch.context().getEnvironment()))
-        + "export CLASSPATH=" + TaskScripts.quote(ownFirst ? pinned : image) + "\":$CLASSPATH:\""
-        + TaskScripts.quote(ownFirst ? image : ".") + "\n"
-        + "exec java \"$@\" " + (ownFirst ? "" : TaskScripts.archiveOption() + " ")
-        + TaskScripts.withOwnLog(options) + " "
-        + TaskScripts.quote("-D" + TaskScripts.IMAGE_CLASS_PATH + "=" + image) + " " + Main.class.getName() + " "
+    return TaskScripts.expandYarn(TaskScripts.exports(environment)) + "export CLASSPATH=" + classPath + "\n"
+        + "exec java \"$@\" " + (need == Need.FIRST_PLACE ? "" : Image.archiveOption() + " ")
+        + TaskScripts.withOwnLog(hasCollector ? options : JavaOptions.withCollector(options, 0)) + " "
+        + TaskScripts.quote("-D" + Image.PROPERTY + "=" + Image.CLASS_PATH) + " " + Main.class.getName() + " "
         + Stream.of(arguments).map(TaskScripts::quote).collect(Collectors.joining(" ")) + "\n";
   }
 }

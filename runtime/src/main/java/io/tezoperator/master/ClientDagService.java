@@ -135,6 +135,10 @@ final class ClientDagService {
     }
   }
 
+  void close() {
+    timer.shutdownNow();
+  }
+
   /** The operator's gateway has checked this client's rights. */
   ClientToken admit(AdmitRequest request) {
     if (request.hasTimeoutMillis()) {

@@ -87,6 +87,12 @@ final class DagRunner {
     timers.setRemoveOnCancelPolicy(true);
   }
 
+  /** Ends its threads. No DAG may be running. */
+  void close() {
+    thread.shutdown();
+    timers.shutdownNow();
+  }
+
   /** Runs before any DAG that is submitted later. */
   void first(Runnable job) {
     thread.execute(job);
@@ -148,7 +154,7 @@ final class DagRunner {
     parts.trouble().set("");
     // A client may bring the same tokens for its next DAG, so only those that the keeper has issued are cancelled.
     KerberosConfig kerberos = parts.config().getKerberos();
-    boolean cancels = kerberos.getIssues() && Main.cancelsTokens(parts.conf());
+    boolean cancels = kerberos.getIssues() && Master.cancelsTokens(parts.conf());
     String thenStop;
     try (TokenLease lease = new TokenLease(kerberos, user, cancels, parts.trouble()::set)) {
       thenStop = user.doAs((PrivilegedAction<String>) () -> run(request, run, lease));

@@ -48,10 +48,6 @@ final class Ledger {
     this.onChange = onChange;
   }
 
-  synchronized boolean hasStarted() {
-    return started;
-  }
-
   synchronized void ready() {
     started = true;
     idleSince = clock.getAsLong();

@@ -25,11 +25,14 @@ import io.tezoperator.settings.LeftOut;
 import java.io.IOException;
 import java.security.GeneralSecurityException;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
 
 /** The gRPC service for the operator. No call waits for Tez. */
 final class MasterService extends MasterGrpc.MasterImplBase {
+  /** Completes once Tez listens for clients. */
+  final CompletableFuture<Void> started = new CompletableFuture<>();
   private final Ledger ledger;
   private final DagRunner runner;
   private final Allocator allocator;
@@ -40,15 +43,14 @@ final class MasterService extends MasterGrpc.MasterImplBase {
   /** Each watcher, with the last snapshot that it was sent. That holds the version of the protocol that it gets. */
   private final Map<ServerCallStreamObserver<Snapshot>, Snapshot> watchers = new ConcurrentHashMap<>();
 
-  MasterService(Ledger ledger, DagRunner runner, Allocator allocator, Semaphore changes, SecureServer server,
-      ClientDagService clientDags, WorkerLosses losses) {
-    this.losses = losses;
-    this.clientDags = clientDags;
+  MasterService(Master master, SecureServer server) {
+    this.losses = master.losses;
+    this.clientDags = master.clientDags;
     this.server = server;
-    this.ledger = ledger;
-    this.runner = runner;
-    this.allocator = allocator;
-    this.changes = changes;
+    this.ledger = master.ledger;
+    this.runner = master.runner;
+    this.allocator = master.allocator;
+    this.changes = master.changes;
   }
 
   /** Never returns. A slow watcher skips snapshots, which loses nothing, since each holds the whole state. */
@@ -131,12 +133,10 @@ final class MasterService extends MasterGrpc.MasterImplBase {
   @Override
   public void admit(AdmitRequest request, StreamObserver<ClientToken> reply) {
     // A standby that is claimed counts as ready throughout, so the gateway may ask before Tez listens.
-    if (!ledger.hasStarted()) {
-      reply.onError(Status.UNAVAILABLE.withDescription("it is starting").asException());
-      return;
-    }
-    reply.onNext(clientDags.admit(request));
-    reply.onCompleted();
+    started.thenRun(() -> {
+      reply.onNext(clientDags.admit(request));
+      reply.onCompleted();
+    });
   }
 
   @Override

@@ -19,6 +19,7 @@ import io.grpc.netty.shaded.io.netty.handler.ssl.SslContext;
 import io.grpc.netty.shaded.io.netty.handler.ssl.SslContextBuilder;
 import io.grpc.util.AdvancedTlsX509KeyManager;
 import io.grpc.util.CertificateUtils;
+import io.grpc.util.MutableHandlerRegistry;
 import io.tezoperator.proto.Certificate;
 import io.tezoperator.proto.MasterConfig;
 import java.io.IOException;
@@ -47,11 +48,16 @@ final class SecureServer {
 
   private final CompletableFuture<NettyServerBuilder> builder;
   private final String address;
+  private final MasterConfig config;
+  private final MutableHandlerRegistry services = new MutableHandlerRegistry();
   private EventLoopGroup threads;
+  private Server server;
 
-  /** Loading TLS takes as long as loading Hadoop, so it begins at once, on a thread of its own. */
-  SecureServer(MasterConfig config, Path credentials, String address) {
-    this.address = address;
+  /** Loading TLS takes as long as loading Hadoop, so it begins on a thread of its own. Takes Main's arguments. */
+  SecureServer(MasterConfig config, String[] arguments) {
+    this.config = config;
+    this.address = arguments[2];
+    Path credentials = Path.of(arguments[0]);
     builder = CompletableFuture.supplyAsync(() -> {
       try {
         show(Certificate.newBuilder().setCertificate(Files.readString(credentials.resolve("master.crt")))
@@ -73,12 +79,21 @@ final class SecureServer {
         CertificateUtils.getPrivateKey(own.getKeyBytes().newInput()));
   }
 
-  Server start(MasterConfig config, BindableService forOperator, BindableService forWorkers) throws IOException {
+  /** New calls go to these services from now on. Returns the port. */
+  int serve(BindableService forOperator, BindableService forWorkers) throws IOException {
+    services.addService(ServerInterceptors.intercept(forOperator, only(config.getOperatorName())));
+    services.addService(ServerInterceptors.intercept(forWorkers, only(config.getWorkerName())));
+    if (server == null) {
+      server = listen();
+    }
+    return server.getPort();
+  }
+
+  private Server listen() throws IOException {
     threads = new NioEventLoopGroup(THREADS);
     return builder.join()
         .channelType(NioServerSocketChannel.class).bossEventLoopGroup(threads).workerEventLoopGroup(threads)
-        .addService(ServerInterceptors.intercept(forOperator, only(config.getOperatorName())))
-        .addService(ServerInterceptors.intercept(forWorkers, only(config.getWorkerName())))
+        .fallbackHandlerRegistry(services)
         .maxInboundMessageSize(MESSAGE_LIMIT)
         .keepAliveTime(PING_SECONDS, TimeUnit.SECONDS)
         .keepAliveTimeout(PING_TIMEOUT_SECONDS, TimeUnit.SECONDS)
@@ -87,12 +102,17 @@ final class SecureServer {
         .build().start();
   }
 
-  /** Call this after `start`. */
+  /** Call this after `serve`. */
   void openTezPorts() throws IOException {
     SslContext tls = SslContextBuilder.forServer(identity).build();
     TlsPort.open(threads, address, TASK_PORT, caller -> tls.newHandler(caller.alloc()));
     // A client chooses its own jar, and that of 0.1.0 speaks no TLS.
     TlsPort.open(threads, address, CLIENT_PORT, caller -> new OptionalSslHandler(tls));
+  }
+
+  /** Takes no new calls, and gives the last answers a moment to leave. */
+  void finishCalls() throws InterruptedException {
+    server.shutdown().awaitTermination(1, TimeUnit.SECONDS);
   }
 
   void stop() {

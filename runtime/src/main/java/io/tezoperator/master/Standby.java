@@ -1,12 +1,16 @@
 package io.tezoperator.master;
 
-import io.grpc.Server;
 import io.grpc.Status;
 import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.StreamObserver;
+import io.tezoperator.common.Refusal;
+import io.tezoperator.launch.Image;
+import io.tezoperator.launch.TaskScripts;
+import io.tezoperator.proto.AdmitRequest;
 import io.tezoperator.proto.Certificate;
 import io.tezoperator.proto.ClaimRequest;
 import io.tezoperator.proto.ClientConfig;
+import io.tezoperator.proto.ClientToken;
 import io.tezoperator.proto.Demand;
 import io.tezoperator.proto.Done;
 import io.tezoperator.proto.MasterConfig;
@@ -16,43 +20,76 @@ import io.tezoperator.proto.Protocol;
 import io.tezoperator.proto.Snapshot;
 import io.tezoperator.proto.StopRequest;
 import io.tezoperator.proto.WatchRequest;
-import io.tezoperator.proto.WorkerCommand;
-import io.tezoperator.proto.WorkerEvent;
-import io.tezoperator.proto.WorkersGrpc;
+import io.tezoperator.rehearsal.SpareMain;
+import io.tezoperator.rehearsal.Stage;
+import io.tezoperator.seam.StandbyJvm;
+import io.tezoperator.seam.WorkerService;
+import io.tezoperator.settings.Settings;
+import io.tezoperator.submit.TaskDefaults;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.HashMap;
 import java.util.HashSet;
-import java.util.Map;
+import java.util.List;
 import java.util.Set;
-import java.util.concurrent.TimeUnit;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.tez.dag.api.TezException;
+import org.apache.tez.dag.api.records.DAGProtos.PlanTaskConfiguration;
+import org.slf4j.LoggerFactory;
 
 /**
  * Stands in for a master until an application claims it, and holds one worker meanwhile. No code and no file of any
  * application is in the pod before that, and the pod ends with the one that it gets.
  */
 final class Standby extends MasterGrpc.MasterImplBase {
+  final SecureServer server;
+  private final MasterConfig config;
+  private final Path home;
+  private final WaitingRoom room;
   private final long since = System.currentTimeMillis();
   private final Set<StreamObserver<Snapshot>> watchers = new HashSet<>();
-  private final Map<StreamObserver<WorkerCommand>, String> workers = new HashMap<>();
+  /** The master that follows within this JVM, or null if none does. */
+  private final CompletableFuture<MasterService> successor = new CompletableFuture<>();
   private ClaimRequest claim;
   private String stopReason;
 
-  private Standby() {}
+  /** Takes the arguments of Main. */
+  Standby(MasterConfig config, String[] arguments) {
+    this.config = config;
+    this.home = Path.of(arguments[1]);
+    this.server = new SecureServer(config, arguments);
+    this.room = new WaitingRoom(taskJvm(config), this::publish);
+  }
 
-  /** Returns the config of the application's master, which it also leaves for that. Takes the arguments of Main. */
-  static MasterConfig awaitClaim(MasterConfig config, String[] arguments) throws IOException, InterruptedException {
-    Standby standby = new Standby();
-    SecureServer secure = new SecureServer(config, Path.of(arguments[0]), arguments[2]);
-    Server server = secure.start(config, standby, standby.new WaitingRoom());
-    ClaimRequest claim = standby.await();
-    server.shutdown().awaitTermination(1, TimeUnit.SECONDS);
-    secure.stop();
-    if (claim == null) {
-      Main.exit(config, 0, "Stopped: " + standby.stopReason);
+  /** One for tasks of the size and with the options that the template's own settings give. Null if there are none. */
+  private static StandbyJvm taskJvm(MasterConfig config) {
+    try {
+      Configuration conf = new Settings(config, null).configuration();
+      PlanTaskConfiguration.Builder tasks = TaskDefaults.of(conf);
+      if (tasks.getMemoryMb() < 1 || tasks.getMemoryMb() > config.getPool().getMemoryMb()) {
+        return null;
+      }
+      return new StandbyJvm(tasks.getMemoryMb(), TaskScripts.ahead(TaskDefaults.launchOptions(tasks, conf),
+          TaskDefaults.environmentOf(tasks), SpareMain.class));
+    } catch (Refusal | IOException | TezException | RuntimeException e) {
+      // The application meets the same fault, and has a client to tell.
+      LoggerFactory.getLogger(Standby.class).warn("Cannot start a task JVM ahead: {}", e.getMessage());
+      return null;
     }
-    Path home = Files.createDirectories(Path.of(arguments[1]));
+  }
+
+  /** Rehearses, and waits for an application. Returns the config of its master, which it also leaves for that. */
+  MasterConfig awaitClaim() throws IOException, InterruptedException, ExecutionException, ReflectiveOperationException {
+    Stage.perform(home.resolve("rehearsal"), folder -> MasterRehearsal.run(config, folder));
+    Image.checksums();
+    server.serve(this, room);
+    if (!isClaimed()) {
+      room.sendAway(StreamObserver::onCompleted);
+      close();
+      Main.exit(config, 0, "Stopped: " + stopReason);
+    }
     Files.write(home.resolve("launch"), claim.getLaunch().toByteArray());
     Files.write(home.resolve("settings"), claim.getSettings().toByteArray());
     MasterConfig.Builder claimed = config.toBuilder().setApplicationId(claim.getApplicationId())
@@ -67,45 +104,72 @@ final class Standby extends MasterGrpc.MasterImplBase {
     return claimed.build();
   }
 
-  /** Null if it is to stop. A worker that is turned away as ABORTED comes back for the master. */
-  private synchronized ClaimRequest await() throws InterruptedException {
+  /** False if it is to stop. */
+  private synchronized boolean isClaimed() throws InterruptedException {
     while (claim == null && stopReason == null) {
       wait();
     }
-    watchers.forEach(StreamObserver::onCompleted);
-    watchers.clear();
-    workers.keySet().forEach(this::sendAway);
-    workers.clear();
-    return claim;
+    return claim != null;
   }
 
-  private void sendAway(StreamObserver<WorkerCommand> worker) {
-    if (claim == null) {
-      worker.onCompleted();
-    } else {
-      worker.onError(Status.ABORTED.asException());
-    }
+  void handWorkersTo(WorkerService master) {
+    room.handTo(master);
+  }
+
+  /** The operator watches again, and so reaches the master. */
+  synchronized void handCallersTo(MasterService master) {
+    successor.complete(master);
+    watchers.forEach(StreamObserver::onCompleted);
+    watchers.clear();
+  }
+
+  /** For a master in another JVM. A worker that is turned away as ABORTED comes back for it. */
+  void makeWay() throws InterruptedException {
+    room.sendAway(worker -> worker.onError(Status.ABORTED.asException()));
+    close();
+  }
+
+  private void close() throws InterruptedException {
+    handCallersTo(null);
+    server.finishCalls();
+    server.stop();
   }
 
   @Override
   public synchronized void watch(WatchRequest request, StreamObserver<Snapshot> watcher) {
-    if (claim != null || stopReason != null) {
+    if (successor.isDone()) {
       watcher.onCompleted();
       return;
     }
-    ((ServerCallStreamObserver<Snapshot>) watcher).setOnCancelHandler(() -> change(() -> watchers.remove(watcher)));
-    change(() -> watchers.add(watcher));
+    ((ServerCallStreamObserver<Snapshot>) watcher).setOnCancelHandler(() -> forget(watcher));
+    watchers.add(watcher);
+    publish();
+  }
+
+  private synchronized void forget(StreamObserver<Snapshot> watcher) {
+    watchers.remove(watcher);
   }
 
   @Override
   public synchronized void claim(ClaimRequest request, StreamObserver<Done> reply) {
-    if (stopReason != null) {
+    if (claim == null && stopReason != null) {
       reply.onError(Status.FAILED_PRECONDITION.withDescription("the standby is stopping").asException());
       return;
     }
     claim = claim == null ? request : claim;
     MasterService.done(reply);
     notifyAll();
+  }
+
+  @Override
+  public void admit(AdmitRequest request, StreamObserver<ClientToken> reply) {
+    successor.thenAccept(master -> {
+      if (master == null) {
+        reply.onError(Status.UNAVAILABLE.withDescription("it is starting").asException());
+      } else {
+        master.admit(request, reply);
+      }
+    });
   }
 
   @Override
@@ -121,44 +185,13 @@ final class Standby extends MasterGrpc.MasterImplBase {
     MasterService.done(reply);
   }
 
-  private synchronized void change(Runnable change) {
-    change.run();
+  private synchronized void publish() {
+    List<String> workers = room.pods();
     Snapshot.Builder snapshot = Snapshot.newBuilder().setProtocol(Protocol.PROTOCOL_CURRENT_VALUE).setStandby(true)
-        .setState(MasterState.MASTER_STATE_READY).setIdleSinceMillis(since).addAllWorkers(workers.values());
+        .setState(MasterState.MASTER_STATE_READY).setIdleSinceMillis(since).addAllWorkers(workers);
     if (workers.isEmpty()) {
       snapshot.addDemand(Demand.newBuilder().setMemoryMb(1).setCount(1));
     }
     watchers.forEach(watcher -> watcher.onNext(snapshot.build()));
-  }
-
-  private synchronized void hold(StreamObserver<WorkerCommand> worker, String pod) {
-    if (claim == null && stopReason == null) {
-      change(() -> workers.put(worker, pod));
-    } else {
-      sendAway(worker);
-    }
-  }
-
-  private final class WaitingRoom extends WorkersGrpc.WorkersImplBase {
-    @Override
-    public StreamObserver<WorkerEvent> attach(StreamObserver<WorkerCommand> worker) {
-      ((ServerCallStreamObserver<WorkerCommand>) worker).setOnCancelHandler(() -> {});
-      return new StreamObserver<>() {
-        @Override
-        public void onNext(WorkerEvent event) {
-          hold(worker, event.getHello().getPod());
-        }
-
-        @Override
-        public void onError(Throwable cause) {
-          onCompleted();
-        }
-
-        @Override
-        public void onCompleted() {
-          change(() -> workers.remove(worker));
-        }
-      };
-    }
   }
 }

@@ -174,6 +174,9 @@ public final class Allocator {
     for (int priority : List.copyOf(asks.keySet())) {
       ResourceRequest ask = asks.get(priority);
       int memoryMb = memoryOf(ask);
+      // Pacing would take an idle JVM of the wrong size for one whose task waits.
+      pool.jvms().filter(jvm -> jvm.isUnusedStandby() && jvm.memoryMb != memoryMb).toList()
+          .forEach(jvm -> pool.stop(jvm, ContainerExitStatus.ABORTED));
       while (ask.getNumContainers() > 0) {
         Set<String> hinted = hints.getOrDefault(priority, Set.of());
         // A task that names its worker is not sent to another for the sake of pacing.

@@ -27,7 +27,21 @@ final class Jvm {
     return stopStatus != null;
   }
 
+  /** Whether a standby has started it, with no files and for no user. */
+  boolean isRehearsed() {
+    return number == StandbyJvm.NUMBER;
+  }
+
+  /** Call this once it has been started. */
+  boolean fits(TaskLaunch wanted) {
+    return isRehearsed() ? launch.shape().equals(wanted.shape()) : launch.equals(wanted);
+  }
+
   boolean isSpare() {
     return container == null && !isStopping();
+  }
+
+  boolean isUnusedStandby() {
+    return isSpare() && isRehearsed();
   }
 }

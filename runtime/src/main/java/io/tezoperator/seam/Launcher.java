@@ -1,6 +1,8 @@
 package io.tezoperator.seam;
 
 import com.google.protobuf.ByteString;
+import io.tezoperator.launch.ClientFiles;
+import io.tezoperator.launch.TaskLaunch;
 import io.tezoperator.launch.TaskScripts;
 import io.tezoperator.proto.TaskAssignment;
 import java.io.IOException;
@@ -43,11 +45,15 @@ public final class Launcher {
     if (!command.matches()) {
       throw new IOException("not a Tez task's command: " + context.getCommands());
     }
-    // A task reaches its master through its worker's agent.
+    Map<String, String> environment = context.getEnvironment();
+    TaskLaunch launch = scripts.launch(command.group(1), environment);
+    // A task reaches its master through its worker's agent. One of its files always holds the settings.
     TaskAssignment assignment = TaskAssignment.newBuilder()
         .addArguments(TokenOnly.LOOPBACK).addAllArguments(List.of(command.group(2).split(" ")))
-        .setCredentials(ByteString.copyFrom(context.getTokens().duplicate())).build();
-    pool.launch(id, scripts.launch(command.group(1), context.getEnvironment()), assignment.toByteString());
+        .setCredentials(ByteString.copyFrom(context.getTokens().duplicate()))
+        .putAllVariables(scripts.lateVariables(environment))
+        .setClassPath(launch.files().size() > 1 ? ClientFiles.classPath(environment) : "").build();
+    pool.launch(id, launch, assignment.toByteString());
 
     Map<String, ByteBuffer> services = new HashMap<>();
     context.getServiceData().keySet().forEach(name -> services.put(name, TaskScripts.shufflePort()));

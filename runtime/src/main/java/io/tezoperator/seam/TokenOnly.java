@@ -30,6 +30,7 @@ public final class TokenOnly {
 
   public static void stopServers() {
     SERVERS.forEach(RPC.Server::stop);
+    SERVERS.clear();
   }
 
   private static RPC.Server keep(RPC.Server server) {
@@ -37,7 +38,7 @@ public final class TokenOnly {
     return server;
   }
 
-  private static Configuration requireToken(Configuration conf) {
+  public static Configuration requireToken(Configuration conf) {
     Configuration copy = new Configuration(conf);
     copy.set("hadoop.security.authentication", "token");
     // The caller chooses, whatever the site's HDFS asks for.

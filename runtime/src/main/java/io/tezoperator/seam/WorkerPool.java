@@ -76,6 +76,15 @@ public final class WorkerPool {
     return worker;
   }
 
+  /** Takes a standby's worker, whose JVM becomes a spare. */
+  synchronized Worker attach(Hello hello, StreamObserver<WorkerCommand> commands, StandbyJvm running) {
+    Worker worker = attach(hello, commands);
+    Jvm jvm = new Jvm(StandbyJvm.NUMBER, worker, running.memoryMb());
+    jvm.launch = running.launch();
+    worker.jvms.put(jvm.number, jvm);
+    return worker;
+  }
+
   /** PREEMPTED, because any other status would cost each of its tasks an attempt. */
   synchronized void detach(Worker worker) {
     if (!workers.remove(worker)) {
@@ -134,7 +143,8 @@ public final class WorkerPool {
     if (jvm == null || jvm.isStopping()) {
       return;
     }
-    if (jvm.launch != null && !jvm.launch.equals(launch)) {
+    if (jvm.launch != null && !jvm.fits(launch)) {
+      LOG.info("A JVM that was started ahead has other options, variables or jars than the tasks need");
       Jvm unfit = jvm;
       jvm = reserve(unfit.worker, unfit.memoryMb);
       grant(jvm, container);
@@ -146,7 +156,7 @@ public final class WorkerPool {
       start(jvm, launch);
     }
     jvm.worker.send(WorkerCommand.newBuilder().setAssign(AssignJvm.newBuilder().setJvm(jvm.number)
-        .setInput(assignment)));
+        .setInput(assignment).addAllFiles(jvm.isRehearsed() ? launch.files() : List.of())));
   }
 
   synchronized void stop(ContainerId container, int status) {
@@ -289,7 +299,7 @@ public final class WorkerPool {
 
   void retireIdle(long now) {
     for (Worker worker : List.copyOf(workers)) {
-      boolean unused = !worker.holdsData && worker.jvms.isEmpty();
+      boolean unused = !worker.holdsData && worker.jvms.values().stream().allMatch(Jvm::isUnusedStandby);
       if (unused && workers.size() > limits.getMin() && now - worker.lastUsedMillis >= limits.getIdleTimeoutMillis()) {
         worker.dismiss();
         detach(worker);

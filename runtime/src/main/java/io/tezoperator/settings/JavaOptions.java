@@ -52,7 +52,13 @@ public final class JavaOptions {
     return options + (memoryMb <= SMALL_JVM_MB ? " -XX:+UseSerialGC" : " -XX:+UseParallelGC");
   }
 
-  static List<String> words(String options) {
+  /** What `-Xmx` has given this JVM. */
+  public static long heapMb() {
+    return Long.parseLong(
+        ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class).getVMOption("MaxHeapSize").getValue()) >> 20;
+  }
+
+  public static List<String> words(String options) {
     // Ambari joins a placeholder to the option before it.
     String separated = Placeholders.AMBARI.matcher(options).replaceAll(it -> " " + it.group().replace(" ", "") + " ");
     return WORD.matcher(separated).results().map(java.util.regex.MatchResult::group).toList();

@@ -24,7 +24,7 @@ public final class Settings {
   private static final List<String> SITE_FILES =
       List.of("core-site.xml", "hdfs-site.xml", "mapred-site.xml", "tez-site.xml");
 
-  private static final String AUTHENTICATION = "hadoop.security.authentication";
+  public static final String AUTHENTICATION = "hadoop.security.authentication";
   private static final String SHUFFLE_TLS = "tez.runtime.shuffle.ssl.enable";
   private static final List<String> BUFFERS =
       List.of("tez.runtime.io.sort.mb", "tez.runtime.unordered.output.buffer.size-mb");

@@ -125,8 +125,7 @@ public final class Submission {
 
   /** The tasks of a vertex that sets nothing itself. Their files are kept, since workers may come much later. */
   public PlanTaskConfiguration.Builder defaultTasks() throws Refusal, IOException, TezException {
-    PlanTaskConfiguration.Builder tasks = PlanTaskConfiguration.newBuilder().setMemoryMb(-1).setVirtualCores(-1);
-    TaskDefaults.apply(tasks, conf);
+    PlanTaskConfiguration.Builder tasks = TaskDefaults.of(conf);
     checkSize("prewarm", tasks);
     attachFiles(tasks, List.of()).files().forEach(store::pin);
     return tasks;

@@ -19,6 +19,13 @@ import org.apache.tez.dag.api.records.DAGProtos.PlanTaskConfiguration;
 public final class TaskDefaults {
   private TaskDefaults() {}
 
+  /** The tasks of a vertex that sets nothing itself. */
+  public static PlanTaskConfiguration.Builder of(Configuration conf) throws TezException {
+    PlanTaskConfiguration.Builder tasks = PlanTaskConfiguration.newBuilder().setMemoryMb(-1).setVirtualCores(-1);
+    apply(tasks, conf);
+    return tasks;
+  }
+
   static void apply(PlanTaskConfiguration.Builder tasks, Configuration conf) throws TezException {
     if (tasks.getMemoryMb() < 0) {
       tasks.setMemoryMb(conf.getInt(TezConfiguration.TEZ_TASK_RESOURCE_MEMORY_MB,

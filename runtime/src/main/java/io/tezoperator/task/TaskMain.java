@@ -3,9 +3,12 @@ package io.tezoperator.task;
 import io.tezoperator.common.Secrets;
 import io.tezoperator.proto.TaskAssignment;
 import java.io.DataInputStream;
+import java.io.IOException;
+import java.security.GeneralSecurityException;
 import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.tez.common.TezUtilsInternal;
+import org.apache.tez.dag.api.TezException;
 import org.apache.tez.dag.api.records.DAGProtos.PlanKeyValuePair;
 import org.apache.tez.runtime.library.api.TezRuntimeConfiguration;
 import org.apache.tez.runtime.task.TezChild;
@@ -15,9 +18,14 @@ public final class TaskMain {
   private TaskMain() {}
 
   public static void main(String[] unused) throws Exception {
+    prepare();
+    run(TaskAssignment.parseFrom(System.in));
+  }
+
+  /** Needs the task's variables and files. */
+  public static void prepare() throws IOException, ClassNotFoundException, GeneralSecurityException {
     // Hadoop's own login fails for a uid that has no passwd entry.
-    UserGroupInformation user = UserGroupInformation.createRemoteUser(System.getenv("USER"));
-    UserGroupInformation.setLoginUser(user);
+    UserGroupInformation.setLoginUser(UserGroupInformation.createRemoteUser(System.getenv("USER")));
     for (PlanKeyValuePair setting : TezUtilsInternal.readUserSpecifiedTezConfiguration(".").getConfKeyValuesList()) {
       if (setting.getKey().startsWith(Secrets.PREFIX)) {
         Secrets.hide(setting.getValue());
@@ -29,13 +37,18 @@ public final class TaskMain {
     }
     SortBlocks.choose();
     Class.forName(TezChild.class.getName());
+  }
 
-    TaskAssignment assignment = TaskAssignment.parseFrom(System.in);
-    Credentials credentials = new Credentials();
-    credentials.readTokenStorageStream(new DataInputStream(assignment.getCredentials().newInput()));
-    user.addCredentials(credentials);
+  public static void run(TaskAssignment assignment) throws IOException, InterruptedException, TezException {
+    UserGroupInformation.getLoginUser().addCredentials(credentialsOf(assignment));
     TezChild.main(assignment.getArgumentsList().toArray(new String[0]));
     // A thread that a processor left behind must not keep the memory.
     System.exit(0);
+  }
+
+  public static Credentials credentialsOf(TaskAssignment assignment) throws IOException {
+    Credentials credentials = new Credentials();
+    credentials.readTokenStorageStream(new DataInputStream(assignment.getCredentials().newInput()));
+    return credentials;
   }
 }

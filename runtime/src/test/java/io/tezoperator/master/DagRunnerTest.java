@@ -54,9 +54,9 @@ class DagRunnerTest {
             "tez.local.mode.without.network", "true", "tez.am.tez-ui.webservice.enable", "false",
             "tez.staging-dir", home.resolve("staging").toUri().toString())).build();
     Configuration conf = new Settings(config, null).configuration();
-    Credentials tokens = Main.logIn(config, conf, null);
-    Main.layOut(home);
-    Main.addJobToken(config, conf, tokens);
+    Credentials tokens = Master.logIn(config, conf, null);
+    Master.layOut(home);
+    Master.addJobToken(config, conf, tokens);
     ApplicationAttemptId attempt = ApplicationAttemptId.newInstance(ApplicationId.newInstance(1, 1), 1);
     TezMaster tez = new TezMaster(attempt, "127.0.0.1", home, tokens, "tez", true, null);
     WorkerPool pool = new WorkerPool(config.getPool(), Welcome.getDefaultInstance(), new WorkerLosses(tez::taskIn),

@@ -3,8 +3,10 @@ package io.tezoperator.seam;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import io.tezoperator.launch.JvmShape;
 import io.tezoperator.launch.TaskLaunch;
 import java.util.List;
+import java.util.Map;
 import org.apache.hadoop.yarn.api.records.Container;
 import org.junit.jupiter.api.Test;
 
@@ -41,7 +43,36 @@ class AllocatorTest {
     test.run(1024, TestPool.LAUNCH);
     assertEquals(List.of("a START", "a START", "a ASSIGN"), test.commands);
     test.commands.clear();
-    test.run(1024, new TaskLaunch("java -Dother", List.of()));
+    test.run(1024, new TaskLaunch("java -Dother", List.of(), null));
     assertEquals(List.of("a STOP", "a START", "a ASSIGN"), test.commands);
+  }
+
+  @Test
+  void aStandbysJvmServesOnlyATaskOfItsShapeAndSize() throws InterruptedException {
+    StandbyJvm running = new StandbyJvm(1024, new TaskLaunch("ahead", List.of(), JvmShape.of("-Xmx819m", Map.of())));
+    TaskLaunch fitting = new TaskLaunch("java", List.of(), JvmShape.of("-Xmx819m -server", Map.of()));
+    test.attach("a", running);
+    test.run(1024, fitting);
+    assertEquals(List.of("a ASSIGN"), test.commands);
+
+    TaskLaunch other = new TaskLaunch("java", List.of(), JvmShape.of("-Xmx500m", Map.of()));
+    for (Map.Entry<TaskLaunch, Integer> task : Map.of(other, 1024, TestPool.LAUNCH, 1024, fitting, 512).entrySet()) {
+      TestPool pool = new TestPool();
+      pool.attach("a", running);
+      pool.run(task.getValue(), task.getKey());
+      assertEquals(List.of("a STOP", "a START", "a ASSIGN"), pool.commands);
+    }
+  }
+
+  @Test
+  void aStandbysJvmKeepsNoWorkerFromRetiring() {
+    StandbyJvm running = new StandbyJvm(1024, TestPool.LAUNCH);
+    test.attach("a", running);
+    test.attach("b");
+    test.pool.workers.get(1).lastUsedMillis = Long.MAX_VALUE;
+    synchronized (test.pool) {
+      test.pool.retireIdle(System.currentTimeMillis() + 60_000);
+    }
+    assertEquals(List.of("a dismissed"), test.commands);
   }
 }

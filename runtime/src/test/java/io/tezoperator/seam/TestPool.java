@@ -22,7 +22,7 @@ import org.apache.hadoop.yarn.api.records.ResourceRequest;
 
 /** A pool of up to three workers of 2 GiB, with Tez's scheduler and the workers played by the test. */
 final class TestPool {
-  static final TaskLaunch LAUNCH = new TaskLaunch("java", List.of());
+  static final TaskLaunch LAUNCH = new TaskLaunch("java", List.of(), null);
 
   final List<String> troubles = new ArrayList<>();
   /** What workers were told, such as "a START". */
@@ -35,8 +35,19 @@ final class TestPool {
       new Allocator(pool, ApplicationAttemptId.newInstance(ApplicationId.newInstance(1, 1), 1), container -> false);
 
   Worker attach(String pod) {
-    Hello hello = Hello.newBuilder().setPod(pod).setAddress("127.0.0." + (pod.charAt(0) - 'a' + 1)).build();
-    return pool.attach(hello, new StreamObserver<>() {
+    return pool.attach(hello(pod), commandsTo(pod));
+  }
+
+  Worker attach(String pod, StandbyJvm running) {
+    return pool.attach(hello(pod), commandsTo(pod), running);
+  }
+
+  private static Hello hello(String pod) {
+    return Hello.newBuilder().setPod(pod).setAddress("127.0.0." + (pod.charAt(0) - 'a' + 1)).build();
+  }
+
+  private StreamObserver<WorkerCommand> commandsTo(String pod) {
+    return new StreamObserver<>() {
       @Override
       public void onNext(WorkerCommand command) {
         if (!command.hasWelcome() && !command.hasMeasureMillis()) {
@@ -53,7 +64,7 @@ final class TestPool {
       public void onCompleted() {
         commands.add(pod + " dismissed");
       }
-    });
+    };
   }
 
   static ResourceRequest ask(int priority, int memoryMb, int count) {

@@ -218,12 +218,14 @@ extern "system" fn Java_io_tezoperator_shuffle_Native_write<'a>(
     file: JString,
     partitions: i32,
     keeps_empty: u8,
+    packs: u8,
     progress: JObject,
 ) -> JLongArray<'a> {
     guarded(&mut env, |env| {
         let file = path(env, &file)?;
         let numbers = with_merge(merge, |open| {
-            let mut writer = FileWriter::create(&file, open.codec, u32::try_from(partitions)?, keeps_empty != 0)?;
+            let codec = if packs != 0 { open.codec } else { Codec::None };
+            let mut writer = FileWriter::create(&file, codec, u32::try_from(partitions)?, keeps_empty != 0)?;
             while !open.merge.is_done() {
                 env.call_method(&progress, "report", "()V", &[])?;
                 writer.resume();

@@ -25,6 +25,7 @@ public final class FetchedRuns {
   private long heldBytes;
   private long reservedBytes;
   private int files;
+  private int skipped;
 
   public FetchedRuns(Configuration conf, InputContext context, long budget) throws IOException {
     this.conf = conf;
@@ -38,7 +39,7 @@ public final class FetchedRuns {
   public boolean reserve(long size) throws IOException {
     float share = conf.getFloat(TezRuntimeConfiguration.TEZ_RUNTIME_SHUFFLE_MEMORY_LIMIT_PERCENT,
         TezRuntimeConfiguration.TEZ_RUNTIME_SHUFFLE_MEMORY_LIMIT_PERCENT_DEFAULT);
-    if (size >= Math.min(budget * share, Integer.MAX_VALUE)) {
+    if (size >= Math.min(budget * share, Integer.MAX_VALUE) || skipsTheHeap(size)) {
       return false;
     }
     synchronized (merging) {
@@ -48,6 +49,22 @@ public final class FetchedRuns {
       spillDownTo(budget / 2);
       return tryReserve(size);
     }
+  }
+
+  /**
+   * A segment that is too large to stay would only be unpacked, merged and packed again on its way to disk. But with
+   * many of them, that merge saves one of files.
+   */
+  private synchronized boolean skipsTheHeap(long size) {
+    boolean skips = size > mayStayBytes() && skipped < Merge.mostFiles(conf) / 2;
+    skipped += skips ? 1 : 0;
+    return skips;
+  }
+
+  /** Tez frees the heap for the processor, which may need it, unless a setting says how much may stay. */
+  private long mayStayBytes() {
+    float kept = conf.getFloat(TezRuntimeConfiguration.TEZ_RUNTIME_INPUT_POST_MERGE_BUFFER_PERCENT, 0);
+    return Math.max(budget / 32, (long) (kept * context.getTotalMemoryAvailableToTask()));
   }
 
   private synchronized boolean tryReserve(long size) {
@@ -80,9 +97,7 @@ public final class FetchedRuns {
   /** Call this once all is fetched. */
   public MergedRecords merge() throws IOException {
     synchronized (merging) {
-      // Tez frees the heap for the processor, which may need it, unless a setting says how much may stay.
-      float kept = conf.getFloat(TezRuntimeConfiguration.TEZ_RUNTIME_INPUT_POST_MERGE_BUFFER_PERCENT, 0);
-      spillDownTo(Math.max(budget / 32, (long) (kept * context.getTotalMemoryAvailableToTask())));
+      spillDownTo(mayStayBytes());
       for (List<FileRun> some = Merge.surplus(onDisk, conf); !some.isEmpty(); some = Merge.surplus(onDisk, conf)) {
         count(TaskCounter.NUM_DISK_TO_DISK_MERGES, 1);
         onDisk.add(write(some, new ArrayList<>()));
@@ -124,7 +139,7 @@ public final class FetchedRuns {
     Path file = new TezTaskOutputFiles(conf, context.getUniqueIdentifier(), context.getDagIdentifier())
         .getInputFileForWrite(-1, files++, 0);
     try (Merge merge = new Merge(format, fromDisk, fromMemory)) {
-      FileRun run = merge.write(file, 1, true, progress);
+      FileRun run = merge.write(file, 1, true, true, progress);
       count(TaskCounter.SPILLED_RECORDS, run.records());
       count(TaskCounter.ADDITIONAL_SPILLS_BYTES_WRITTEN, run.storedBytes());
       return run;

@@ -36,8 +36,10 @@ final class Merge implements AutoCloseable {
     inMemory.clear();
   }
 
-  FileRun write(Path file, int partitions, boolean keepsEmpty, Native.Progress progress) throws IOException {
-    long[] result = Native.write(number, file.toUri().getPath(), partitions, keepsEmpty, progress);
+  /** Unless it `packs`, it writes without the edge's codec. */
+  FileRun write(Path file, int partitions, boolean keepsEmpty, boolean packs, Native.Progress progress)
+      throws IOException {
+    long[] result = Native.write(number, file.toUri().getPath(), partitions, keepsEmpty, packs, progress);
     return new FileRun(file, Arrays.copyOf(result, 3 * partitions), result[3 * partitions], true);
   }
 
@@ -53,10 +55,14 @@ final class Merge implements AutoCloseable {
     }
   }
 
+  static int mostFiles(Configuration conf) {
+    return Math.max(2, conf.getInt(TezRuntimeConfiguration.TEZ_RUNTIME_IO_SORT_FACTOR,
+        TezRuntimeConfiguration.TEZ_RUNTIME_IO_SORT_FACTOR_DEFAULT));
+  }
+
   /** Takes the smallest files out of the list, as many as must become one for the rest to be merged at once. */
   static List<FileRun> surplus(List<FileRun> files, Configuration conf) {
-    int most = Math.max(2, conf.getInt(TezRuntimeConfiguration.TEZ_RUNTIME_IO_SORT_FACTOR,
-        TezRuntimeConfiguration.TEZ_RUNTIME_IO_SORT_FACTOR_DEFAULT));
+    int most = mostFiles(conf);
     if (files.size() <= most) {
       return List.of();
     }

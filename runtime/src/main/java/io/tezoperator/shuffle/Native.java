@@ -44,8 +44,8 @@ public final class Native {
 
   static native int next(long merge, byte[] into) throws IOException;
 
-  static native long[] write(long merge, String file, int partitions, boolean keepsEmpty, Progress progress)
-      throws IOException;
+  static native long[] write(long merge, String file, int partitions, boolean keepsEmpty, boolean packs,
+      Progress progress) throws IOException;
 
   static native void close(long merge);
 

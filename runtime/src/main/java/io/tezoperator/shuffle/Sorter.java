@@ -24,6 +24,7 @@ final class Sorter extends ExternalSorter {
   private final Blocks blocks;
   private final Native.Progress progress;
   private final boolean isPipelined;
+  private final long budget;
   private final List<FileRun> spills = new ArrayList<>();
   private final List<Event> events = new ArrayList<>();
   /** Counters are slow to change, so these are added to them once for each block. */
@@ -32,6 +33,7 @@ final class Sorter extends ExternalSorter {
 
   Sorter(OutputContext context, Configuration conf, int partitions, long budget) throws IOException {
     super(context, conf, partitions, budget);
+    this.budget = budget;
     format = Format.of(conf);
     blocks = new Blocks(format, budget);
     progress = Native.progressOf(context);
@@ -144,17 +146,25 @@ final class Sorter extends ExternalSorter {
   private FileRun merge(List<FileRun> onDisk, List<byte[][]> inMemory, Path file, boolean combines) throws IOException {
     onDisk.forEach(run -> additionalSpillBytesRead.increment(run.storedBytes()));
     rfs.mkdirs(file.getParent());
+    boolean packs = !onDisk.isEmpty() || isWorthPacking(file);
     try (Merge merge = new Merge(format, onDisk, inMemory)) {
       if (combines) {
         return combine(new MergedRecords(merge, progress), file);
       }
-      FileRun run = merge.write(file, partitions, !sendEmptyPartitionDetails, progress);
+      FileRun run = merge.write(file, partitions, !sendEmptyPartitionDetails, packs, progress);
       spilledRecordsCounter.increment(run.records());
       return run;
     } catch (IOException e) {
       rfs.delete(file, false);
       throw e;
     }
+  }
+
+  /** A spill that only this task will read is not, as long as all spills take less than half of its heap's size. */
+  private boolean isWorthPacking(Path file) {
+    long spilled = spills.stream().mapToLong(FileRun::storedBytes).sum();
+    return !finalMergeEnabled || file.equals(finalOutputFile)
+        || spilled + budget > outputContext.getTotalMemoryAvailableToTask() / 2;
   }
 
   /** A combiner is Java, and takes Tez's own writer. */

@@ -52,6 +52,7 @@ final class TestEdge {
     this.folder = folder;
     this.partitions = partitions;
     this.budget = budget;
+    conf.setInt("tez.runtime.io.sort.mb", 1);
     conf.set("fs.file.impl", PosixLocalFileSystem.class.getName());
     conf.set(TezRuntimeConfiguration.TEZ_RUNTIME_PARTITIONER_CLASS, HashPartitioner.class.getName());
   }
@@ -106,7 +107,7 @@ final class TestEdge {
     Map<String, Object> answers = new HashMap<>(Map.of("getUniqueIdentifier", "attempt_" + name,
         "getCounters", counters, "getWorkDirs", new String[] {folder.toString()}, "getContainerConfiguration", conf,
         "getUserPayload", TezUtils.createUserPayloadFromConf(new Configuration(false)),
-        "getTotalMemoryAvailableToTask", 1L << 30, "getApplicationId", ApplicationId.newInstance(1, 1),
+        "getTotalMemoryAvailableToTask", 3 * budget, "getApplicationId", ApplicationId.newInstance(1, 1),
         "getExecutionContext", new ExecutionContextImpl("here"), "createTezFrameworkExecutorService", threads));
     return type.cast(Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, (proxy, method, given) -> {
       Class<?> result = method.getReturnType();

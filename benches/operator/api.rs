@@ -35,6 +35,20 @@ pub fn short_dag(session: &str) -> Value {
     json!({"sessionRef": {"name": session}, "graph": {"vertices": [{"name": "Sleep", "parallelism": 1, "processor": processor}]}})
 }
 
+/// Files go through a chain of five vertices and into a sink.
+pub fn real_dag(session: &str) -> Value {
+    let vertex = |i: usize| json!({"name": format!("Stage {i}"), "processor": {"class": format!("com.example.orders.Stage{i}")}, "parallelism": 20});
+    let mut vertices = Vec::from_iter((0..5).map(vertex));
+    vertices[0]["parallelism"].take();
+    vertices[0]["sources"] = json!([{"name": "Input", "format": "Text", "paths": ["hdfs://nn/warehouse/orders"]}]);
+    vertices[4]["sinks"] = json!([{"name": "Output", "format": "Text", "path": "hdfs://nn/warehouse/revenue"}]);
+    let edge = |i: usize| {
+        json!({"from": format!("Stage {i}"), "to": format!("Stage {}", i + 1), "type": "OrderedPartitioned",
+            "key": "org.apache.hadoop.io.Text", "value": "org.apache.hadoop.io.IntWritable"})
+    };
+    json!({"sessionRef": {"name": session}, "graph": {"vertices": vertices, "edges": Vec::from_iter((0..4).map(edge))}})
+}
+
 /// A field of /proc/PID/status, such as `VmRSS`.
 pub fn mebibytes(pid: u32, field: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;

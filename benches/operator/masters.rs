@@ -86,23 +86,24 @@ fn now() -> i64 {
     Time::now().0.as_millisecond()
 }
 
-/// With as many counters as a real task of Tez has.
+/// With as many counters as a real DAG with ordered edges has.
 pub fn result(key: &str) -> Run {
     let counter = |i: i64| Counter {
         group: format!("org.apache.tez.common.counters.Group{}", i % 4),
         name: format!("COUNTER_OF_A_TASK_{i}"),
         value: i,
     };
-    let vertex = VertexProgress {
-        name: "Sleep".into(),
+    let vertex = |i: u32| VertexProgress {
+        name: format!("Stage {i}"),
         state: "SUCCEEDED".into(),
-        total: 1,
-        succeeded: 1,
+        inputs: Vec::from_iter(i.checked_sub(1)),
+        total: 20,
+        succeeded: 20,
         ..Default::default()
     };
-    let (key, dag_id, counters) =
-        (key.to_owned(), "dag_1798719648388_828445629_1".into(), (0..24).map(counter).collect());
-    Run { key, dag_id, outcome: Outcome::Succeeded.into(), vertices: vec![vertex], counters, ..Default::default() }
+    let (key, dag_id) = (key.to_owned(), "dag_1798719648388_828445629_1".into());
+    let (vertices, counters) = ((0..5).map(vertex).collect(), (0..60).map(counter).collect());
+    Run { key, dag_id, outcome: Outcome::Succeeded.into(), vertices, counters, ..Default::default() }
 }
 
 #[tonic::async_trait]

@@ -18,7 +18,7 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 use serde_json::{Value, from_value, json};
-use tez_api::{Meta, TezDag, TezSession};
+use tez_api::{Meta, TezDag, TezQueue, TezSession};
 use tez_k8s::requests::{untyped, write_status};
 use tokio::process::Command;
 
@@ -104,6 +104,13 @@ impl Scale {
         for first in (0..self.sessions).step_by(SESSIONS_IN_A_NAMESPACE) {
             let namespace = from_value(json!({"metadata": {"name": self.place(first).0}}))?;
             Api::<Namespace>::all(self.client.clone()).create(&PostParams::default(), &namespace).await?;
+            let name = self.place(first).0;
+            let spec = json!({
+                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}},
+                "guaranteed": {"cpu": 50, "memory": "100Gi"}, "limit": {"cpu": 500, "memory": "1000Gi"},
+            });
+            let queue = from_value(json!({"metadata": {"name": name}, "spec": spec}))?;
+            Api::<TezQueue>::all(self.client.clone()).create(&PostParams::default(), &queue).await?;
         }
         // No scheduler of that name gives the pods to a real kubelet.
         let spec = json!({"idleTimeout": "never", "master": {"podTemplate": {"spec": {"schedulerName": "simulated"}}}});
@@ -191,7 +198,7 @@ impl Scale {
 
     async fn create_dag(&self, prefix: &str, i: usize) -> Result<DynamicObject> {
         let (namespace, session) = self.place(i);
-        api::create::<TezDag>(&self.client, &namespace, &format!("{prefix}-{i}"), api::short_dag(&session)).await
+        api::create::<TezDag>(&self.client, &namespace, &format!("{prefix}-{i}"), api::real_dag(&session)).await
     }
 
     fn watch<K: kube::Resource<DynamicType = ()>>(&self) -> BoxStream<'static, watcher::Result<DynamicObject>> {

@@ -48,10 +48,10 @@ final class Standby extends MasterGrpc.MasterImplBase {
   private final MasterConfig config;
   private final Path home;
   private final WaitingRoom room;
-  private final long since = System.currentTimeMillis();
   private final Set<StreamObserver<Snapshot>> watchers = new HashSet<>();
   /** The master that follows within this JVM, or null if none does. */
   private final CompletableFuture<MasterService> successor = new CompletableFuture<>();
+  private long idleSince = System.currentTimeMillis();
   private ClaimRequest claim;
   private String stopReason;
 
@@ -157,6 +157,9 @@ final class Standby extends MasterGrpc.MasterImplBase {
       return;
     }
     claim = claim == null ? request : claim;
+    idleSince = System.currentTimeMillis();
+    // Fetching the client's files may take longer than the operator waits for a claim to arrive.
+    publish();
     MasterService.done(reply);
     notifyAll();
   }
@@ -187,8 +190,9 @@ final class Standby extends MasterGrpc.MasterImplBase {
 
   private synchronized void publish() {
     List<String> workers = room.pods();
-    Snapshot.Builder snapshot = Snapshot.newBuilder().setProtocol(Protocol.PROTOCOL_CURRENT_VALUE).setStandby(true)
-        .setState(MasterState.MASTER_STATE_READY).setIdleSinceMillis(since).addAllWorkers(workers);
+    Snapshot.Builder snapshot = Snapshot.newBuilder().setProtocol(Protocol.PROTOCOL_CURRENT_VALUE)
+        .setStandby(claim == null).setState(MasterState.MASTER_STATE_READY).setIdleSinceMillis(idleSince)
+        .addAllWorkers(workers);
     if (workers.isEmpty()) {
       snapshot.addDemand(Demand.newBuilder().setMemoryMb(1).setCount(1));
     }

@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use futures::TryStreamExt;
 use k8s_openapi::api::authentication::v1::{SelfSubjectReview, UserInfo};
 use kube::{
     Api, Client, ResourceExt,
-    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, PostParams},
+    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, PostParams},
 };
 use serde_json::{from_value, json};
 use sha2::{Digest, Sha256};
 use tez_api::{Meta, Time};
-use tez_k8s::requests::timely;
+use tez_k8s::requests::{paged, timely};
 
 pub const HEADER: &str = "x-tez-login";
 pub const LIFETIME: Duration = Duration::from_mins(10);
@@ -50,18 +51,14 @@ pub async fn identify(client: &Client, secret: &str) -> Result<Option<UserInfo>>
 }
 
 pub async fn sweep(client: &Client) -> Result<()> {
-    let (logins, mut page) = (logins(client), ListParams::default().limit(500));
-    loop {
-        let some = timely(logins.list(&page)).await?;
-        for login in some.iter().filter(|login| !is_fresh(login)) {
+    let mut all = paged(logins(client), "");
+    while let Some(login) = all.try_next().await? {
+        if !is_fresh(&login) {
             // Another replica may have been quicker.
-            _ = timely(logins.delete(&login.name_any(), &DeleteParams::default())).await;
-        }
-        page.continue_token = some.metadata.continue_.filter(|token| !token.is_empty());
-        if page.continue_token.is_none() {
-            return Ok(());
+            _ = timely(logins(client).delete(&login.name_any(), &DeleteParams::default())).await;
         }
     }
+    Ok(())
 }
 
 fn is_fresh(login: &DynamicObject) -> bool {

@@ -1,9 +1,10 @@
 //! What the command line and the web pages do with a user's own rights.
 
 use anyhow::{Context, Result, ensure};
+use futures::TryStreamExt;
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{DynamicObject, ListParams, Patch, PatchParams},
+    api::{DynamicObject, Patch, PatchParams},
 };
 use serde_json::{Value, json};
 use tez_api::{
@@ -11,7 +12,7 @@ use tez_api::{
     names::{CANCEL_ANNOTATION, RERUN_ANNOTATION},
 };
 
-use crate::requests::{timely, untyped};
+use crate::requests::{paged, timely, untyped};
 
 pub fn of_kind<K: Resource<DynamicType = ()>>(client: &Client, namespace: Option<&str>) -> Api<DynamicObject> {
     namespace.map_or_else(
@@ -26,16 +27,7 @@ pub async fn list<K: Resource<DynamicType = ()>>(
     namespace: Option<&str>,
     labels: &str,
 ) -> Result<Vec<DynamicObject>> {
-    let (api, mut parameters, mut all) =
-        (of_kind::<K>(client, namespace), ListParams::default().labels(labels).limit(500), Vec::new());
-    loop {
-        let page = timely(api.list(&parameters)).await?;
-        all.extend(page.items);
-        parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if parameters.continue_token.is_none() {
-            return Ok(all);
-        }
-    }
+    Ok(paged(of_kind::<K>(client, namespace), labels).try_collect().await?)
 }
 
 pub fn status_of(dag: &DynamicObject) -> Result<DagStatus> {

@@ -2,6 +2,10 @@
 
 use std::{fmt::Debug, time::Duration};
 
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
 use k8s_openapi::api::events::v1::Event;
 use kube::{
     Api, Client, Resource,
@@ -23,6 +27,24 @@ pub async fn admitted<T>(request: impl Future<Output = kube::Result<T>>) -> kube
 
 async fn within<T>(limit: Duration, request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
     tokio::time::timeout(limit, request).await.map_err(|elapsed| kube::Error::Service(elapsed.into()))?
+}
+
+/// All objects with these labels. They are read a page at a time, as they are needed.
+pub fn paged(api: Api<DynamicObject>, labels: &str) -> BoxStream<'static, kube::Result<DynamicObject>> {
+    let first = ListParams::default().labels(labels).limit(500);
+    let pages = stream::try_unfold(Some(first), move |wanted| next_page(api.clone(), wanted));
+    pages.map_ok(|objects| stream::iter(objects).map(Ok)).try_flatten().boxed()
+}
+
+/// The page that is wanted, if any, and what asks for the one after it.
+async fn next_page(
+    api: Api<DynamicObject>,
+    wanted: Option<ListParams>,
+) -> kube::Result<Option<(Vec<DynamicObject>, Option<ListParams>)>> {
+    let Some(wanted) = wanted else { return Ok(None) };
+    let page = timely(api.list(&wanted)).await?;
+    let token = page.metadata.continue_.filter(|token| !token.is_empty());
+    Ok(Some((page.items, token.map(|token| wanted.continue_token(&token)))))
 }
 
 /// Whether the kubelet is pulling an image for this pod. Only its events tell that from a volume that does not mount.

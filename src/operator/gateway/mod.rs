@@ -20,6 +20,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
+use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::{
     Api, Client, ResourceExt,
@@ -35,7 +36,7 @@ use tez_api::{
 };
 use tez_k8s::{
     master,
-    requests::{ensure, kill_application, timely, untyped},
+    requests::{ensure, kill_application, paged, timely, untyped},
 };
 use tez_proto::{AdmitRequest, identity::Authority};
 use tez_rules::PodState;
@@ -207,25 +208,20 @@ async fn list(State(gateway): State<Arc<Gateway>>, call: Call) -> Reply<Vec<Repo
         Err(Rejection(StatusCode::FORBIDDEN, _)) => false,
         allowed => allowed.map(|()| true)?,
     };
-    let sessions = untyped::<TezSession>(&gateway.client, &call.namespace);
-    let (mut parameters, mut reports) = (ListParams::default().limit(500), Vec::<Report>::new());
-    loop {
-        let page = timely(sessions.list(&parameters)).await?;
+    let mut sessions = paged(untyped::<TezSession>(&gateway.client, &call.namespace), "");
+    let mut reports = Vec::<Report>::new();
+    while let Some(object) = sessions.try_next().await? {
         // A session that does not decode has no master.
-        for session in page.items.into_iter().filter_map(|object| object.try_parse::<TezSession>().ok()) {
-            let is_own = session.spec.client.as_ref().is_some_and(|client| client.owner == call.caller.name);
-            if is_own || sees_all && !session.spec.is_standby() {
-                reports.extend(Report::listed(&session));
-            }
-        }
-        parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if parameters.continue_token.is_none() {
-            for report in &mut reports {
-                report.link_to(&gateway.pages_url, &call.namespace);
-            }
-            return Ok(Json(reports));
+        let Ok(session) = object.try_parse::<TezSession>() else { continue };
+        let is_own = session.spec.client.as_ref().is_some_and(|client| client.owner == call.caller.name);
+        if is_own || sees_all && !session.spec.is_standby() {
+            reports.extend(Report::listed(&session));
         }
     }
+    for report in &mut reports {
+        report.link_to(&gateway.pages_url, &call.namespace);
+    }
+    Ok(Json(reports))
 }
 
 /// A session that was made from a manifest is not a client's to end.

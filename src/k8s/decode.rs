@@ -52,8 +52,10 @@ fn annotation<T: DeserializeOwned>(object: &DynamicObject, name: &str) -> Option
     serde_json::from_str(object.annotations().get(name)?).ok()
 }
 
-fn spec<S: DeserializeOwned>(object: &DynamicObject) -> Result<Arc<S>, String> {
-    manifest::decode(&object.data["spec"]).map(Arc::new).map_err(|faults| faults.to_string())
+fn spec<S: Clone + DeserializeOwned>(object: &DynamicObject) -> Result<Arc<S>, String> {
+    let decoded: S = manifest::decode(&object.data["spec"]).map_err(|faults| faults.to_string())?;
+    // Decoding leaves room for more in every list, and a copy has none.
+    Ok(Arc::new(decoded.clone()))
 }
 
 pub fn dag(object: &DynamicObject) -> Dag {

@@ -3,9 +3,12 @@
 use std::{net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result};
-use tonic::transport::{self, Channel, ClientTlsConfig, Endpoint};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+use tokio_rustls::{TlsConnector, rustls::pki_types::ServerName};
+use tonic::transport::{Channel, Endpoint};
 
-use crate::Certificate;
+use crate::{Certificate, tls};
 
 /// Gives up on a peer that has been silent for five seconds and this long.
 pub async fn dial(
@@ -15,13 +18,19 @@ pub async fn dial(
     own: &Certificate,
     patience: Duration,
 ) -> Result<Channel> {
-    let tls = ClientTlsConfig::new()
-        .domain_name(name)
-        .ca_certificate(transport::Certificate::from_pem(authority))
-        .identity(transport::Identity::from_pem(&own.certificate, &own.key));
-    let endpoint = Endpoint::from_shared(format!("https://{address}"))?
-        .tls_config(tls)?
+    let (tls, name) = (TlsConnector::from(tls::caller(authority, own)?), ServerName::try_from(name.to_owned())?);
+    let connector = tower::service_fn(move |_| {
+        let (tls, name) = (tls.clone(), name.clone());
+        async move {
+            let socket = TcpStream::connect(address).await?;
+            socket.set_nodelay(true)?;
+            tls.connect(name, socket).await.map(TokioIo::new)
+        }
+    });
+    // With `https`, tonic would add TLS of its own.
+    let endpoint = Endpoint::from_shared(format!("http://{address}"))?
         .http2_keep_alive_interval(Duration::from_secs(5))
         .keep_alive_timeout(patience);
-    Ok(tokio::time::timeout(patience, endpoint.connect()).await.context("connecting timed out")??)
+    let connected = tokio::time::timeout(patience, endpoint.connect_with_connector(connector)).await;
+    Ok(connected.context("connecting timed out")??)
 }

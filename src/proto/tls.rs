@@ -1,10 +1,11 @@
-//! TLS for the connections that are not gRPC.
+//! The settings of our TLS connections.
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use tokio_rustls::rustls::{
-    ClientConfig, RootCertStore, ServerConfig,
+    ClientConfig, ConfigBuilder, RootCertStore, ServerConfig,
+    client::{Resumption, WantsClientCert},
     crypto::{CryptoProvider, ring},
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
@@ -13,23 +14,39 @@ use crate::Certificate;
 
 /// Shows this certificate, and asks for none.
 pub fn server(own: &Certificate) -> Result<Arc<ServerConfig>> {
-    let chain = vec![CertificateDer::from_pem_slice(own.certificate.as_bytes())?];
+    let (chain, key) = parse(own)?;
     let config = ServerConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
-        .with_single_cert(chain, PrivateKeyDer::from_pem_slice(own.key.as_bytes())?)?;
+        .with_single_cert(chain, key)?;
     Ok(Arc::new(config))
 }
 
 /// Trusts this authority alone.
 pub fn client(authority: &str) -> Result<Arc<ClientConfig>> {
+    Ok(Arc::new(trusting(authority)?.with_no_client_auth()))
+}
+
+/// For one connection to a master's gRPC port, which asks for a certificate.
+pub(crate) fn caller(authority: &str, own: &Certificate) -> Result<Arc<ClientConfig>> {
+    let (chain, key) = parse(own)?;
+    let mut config = trusting(authority)?.with_client_auth_cert(chain, key)?;
+    config.alpn_protocols = vec![b"h2".to_vec()];
+    // The cache for that would take 15 KiB for each of the operator's sessions.
+    config.resumption = Resumption::disabled();
+    Ok(Arc::new(config))
+}
+
+fn trusting(authority: &str) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>> {
     let mut trusted = RootCertStore::empty();
     trusted.add(CertificateDer::from_pem_slice(authority.as_bytes())?)?;
-    let config = ClientConfig::builder_with_provider(provider())
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(trusted)
-        .with_no_client_auth();
-    Ok(Arc::new(config))
+    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    Ok(builder.with_root_certificates(trusted))
+}
+
+fn parse(own: &Certificate) -> Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>)> {
+    let chain = vec![CertificateDer::from_pem_slice(own.certificate.as_bytes())?];
+    Ok((chain, PrivateKeyDer::from_pem_slice(own.key.as_bytes())?))
 }
 
 #[allow(deprecated)] // The Kubernetes and gRPC clients use ring too, which builds without CMake.

@@ -23,8 +23,8 @@ const BATCH: usize = 32;
 #[derive(Clone, Debug)]
 pub struct Workload {
     pub home: Home,
-    /// The DAGs that the next decision looks at.
-    pub dags: BTreeMap<String, Dag>,
+    /// The DAGs that the next decision looks at. Boxed, since even an empty map would keep room for eleven.
+    pub dags: BTreeMap<String, Box<Dag>>,
     pub(crate) parked: ParkedDags,
     pub pods: BTreeMap<String, Pod>,
     /// The version of the last list of pods. Older news of a pod is ignored.
@@ -61,7 +61,7 @@ impl Workload {
 
     /// Finds a DAG whether or not it is parked.
     pub fn dag(&self, name: &str) -> Option<&Dag> {
-        self.dags.get(name).or_else(|| self.parked.get(name))
+        self.dags.get(name).map(Box::as_ref).or_else(|| self.parked.get(name))
     }
 
     /// Takes the pods of a list with this version in place of all that it had.
@@ -74,7 +74,7 @@ impl Workload {
     /// Whether the next decision may have to compile or evaluate enough of a user's spec to hold up a thread.
     pub fn is_costly(&self) -> bool {
         const MANY: usize = 100;
-        self.dags.values().filter(|dag| !dag.has_result()).filter_map(Dag::valid_spec).any(|spec| {
+        self.dags.values().filter(|dag| !dag.has_result()).filter_map(|dag| dag.valid_spec()).any(|spec| {
             let vertices = spec.graph.iter().flat_map(|graph| &graph.vertices);
             let paths: usize = vertices.flat_map(|vertex| &vertex.sources).map(|source| source.paths.len()).sum();
             let parts = spec.graph.as_ref().map_or(0, |graph| graph.vertices.len() + graph.edges.len());
@@ -130,7 +130,7 @@ impl Workload {
     fn put_dag(&mut self, dag: Dag) {
         self.parked.take(&dag.meta.name);
         if self.dags.contains_key(&dag.meta.name) || !may_be_parked(&dag) {
-            self.dags.insert(dag.meta.name.clone(), dag);
+            self.dags.insert(dag.meta.name.clone(), Box::new(dag));
         } else {
             self.parked.park_dirty(dag);
         }
@@ -138,16 +138,16 @@ impl Workload {
 
     pub(crate) fn unpark(&mut self, now: Time) {
         for dag in self.parked.take_due(now, BATCH.saturating_sub(self.dags.len()).max(1)) {
-            self.dags.insert(dag.meta.name.clone(), dag);
+            self.dags.insert(dag.meta.name.clone(), Box::new(dag));
         }
     }
 
     pub(crate) fn park(&mut self, decision: &Decision) {
         for parking in &decision.to_park {
-            if self.dags.get(&parking.name).is_some_and(may_be_parked)
+            if self.dags.get(&parking.name).is_some_and(|dag| may_be_parked(dag))
                 && let Some(dag) = self.dags.remove(&parking.name)
             {
-                self.parked.park(dag, parking.wait_queue.clone(), parking.wake);
+                self.parked.park(*dag, parking.wait_queue.clone(), parking.wake);
             }
         }
         // An emptied map keeps its last node, which has room for eleven DAGs.
@@ -158,7 +158,7 @@ impl Workload {
 
     /// The DAGs to decide about. One that has just been handed to another home stays here until the watch shows that.
     pub(crate) fn own_dags(&self) -> impl Iterator<Item = &Dag> {
-        self.dags.values().filter(|dag| dag.home() == self.home)
+        self.dags.values().map(Box::as_ref).filter(|dag| dag.home() == self.home)
     }
 
     /// Takes the DAG whose turn it is from those of one wait queue, unless a parked one may be ahead of them all.

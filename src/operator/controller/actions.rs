@@ -133,7 +133,7 @@ impl Actor {
         // The write that lets a deleted object go is answered with its old version.
         let new =
             Dag { operator_metadata: metadata, arrived: dag.arrived, dependencies: dag.dependencies.clone(), ..new };
-        self.world.workload_mut().dags.insert(name.to_owned(), new);
+        self.world.workload_mut().dags.insert(name.to_owned(), Box::new(new));
         Ok(())
     }
 
@@ -191,7 +191,7 @@ impl Actor {
     }
 
     pub(super) fn dag(&self, name: &str) -> Result<&Dag> {
-        self.world.workload().dags.get(name).context("no such DAG")
+        self.world.workload().dags.get(name).map(Box::as_ref).context("no such DAG")
     }
 
     pub(super) fn master(&self) -> Result<&Pod> {

@@ -56,7 +56,7 @@ pub fn decide(state: &DispatcherState, decision: &mut Decision) {
     }
 
     // A session that has just been given a DAG does not look busy yet.
-    let mut taken: Vec<Home> = workload.dags.values().map(Dag::home).collect();
+    let mut taken: Vec<Home> = workload.dags.values().map(|dag| dag.home()).collect();
     for (name, mut waiting) in wait_queues {
         if let Some(mut first) = workload.take_first(&name, &mut waiting) {
             match (state.session_for(first.dag), pool_of(first.dag)) {

@@ -10,6 +10,7 @@ use crate::{
     machine,
     servers::Hdfs,
     space::{Space, text},
+    standby::{jvm_in, standbys},
     support::{
         assert_has, attempt, counts_in, features, java, merged, project, seeded_text, site, steps::program, wait, write,
     },
@@ -75,6 +76,28 @@ fn graphs_and_drivers_act_as_the_principal_and_stock_clients_as_themselves() {
 
     space.kubectl(&["delete", "tezsession", "s"]);
     wait("every token is cancelled", || matches!(kdc.tokens(), [issued, _, cancelled] if issued == cancelled));
+}
+
+#[test]
+#[ignore = "slow: starts a secured HDFS again"]
+fn a_standby_that_has_rehearsed_without_kerberos_works_with_its_clients_tokens() {
+    let space = Space::new();
+    let kdc = Kdc::start(&space);
+    let hdfs = kdc.hdfs(json!({}));
+    space.template(merged(
+        secured(),
+        json!({"workingDirectory": null, "suspend": null, "template": true, "standby": 1}),
+    ));
+    kdc.log_in("alice");
+    let mut alice = client_of(&space, &hdfs, "alice", json!({}));
+    let standby = standbys(&space, 1).remove(0);
+    let [master, worker] = ["master", "worker-1"].map(|role| format!("{standby}-{role}"));
+    let before = [jvm_in(&space, &master), jvm_in(&space, &worker)];
+    alice.start("a", json!({}));
+    alice.submit("a", touching(&space, "own", "/user/alice/note")).unwrap();
+    alice.ends("own", "SUCCEEDED");
+    assert_eq!(json!([jvm_in(&space, &master), space.done("own", "Only")[0]["pid"]]), json!(before));
+    assert_has(hdfs.shell("-stat %u /user/alice/note"), &["alice"]);
 }
 
 #[test]

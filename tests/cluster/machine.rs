@@ -34,7 +34,10 @@ pub fn signal(pod: &Value, signal: &str) {
 
 pub fn try_signal(pod: &Value, signal: &str) -> Result<String, String> {
     let id = text(&pod["status"]["containerStatuses"][0]["containerID"]).trim_start_matches("containerd://");
-    try_dev(&format!("on_node {} ctr -n k8s.io tasks kill --signal SIG{signal} {id}", text(&pod["spec"]["nodeName"])))
+    // A client's master may be the child of a shell, which cannot pass these on.
+    let all = if ["STOP", "CONT"].contains(&signal) { "--all" } else { "" };
+    let node = text(&pod["spec"]["nodeName"]);
+    try_dev(&format!("on_node {node} ctr -n k8s.io tasks kill {all} --signal SIG{signal} {id}"))
 }
 
 /// Runs a command of this machine on a pod's network.

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The names of the standbys that are ready with a worker, once there are so many and no others.
-fn standbys(space: &Space, count: usize) -> Vec<String> {
+pub fn standbys(space: &Space, count: usize) -> Vec<String> {
     until(&format!("{count} standbys are ready"), || {
         let all =
             Vec::from_iter(space.list("tezsessions").into_iter().filter(|it| it["spec"]["client"]["owner"] == ""));
@@ -29,7 +29,7 @@ fn jar(space: &Space, name: &str, files: &[(&str, &str)]) {
 }
 
 /// The process id of the JVM in this pod, once there is one.
-fn jvm_in(space: &Space, pod: &str) -> u64 {
+pub fn jvm_in(space: &Space, pod: &str) -> u64 {
     until(&format!("{pod} has a JVM"), || space.shell(pod, "pidof java || true").trim().parse().ok())
 }
 

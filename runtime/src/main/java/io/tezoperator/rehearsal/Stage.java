@@ -68,7 +68,7 @@ public final class Stage {
   }
 
   /** Tez's task loop within this JVM. It takes the arguments of TezChild's `main`. */
-  public static TezChild taskLoop(Configuration conf, List<String> arguments, Credentials credentials, Path folder)
+  static TezChild taskLoop(Configuration conf, List<String> arguments, Credentials credentials, Path folder)
       throws IOException, InterruptedException, TezException {
     String host = arguments.get(0);
     return TezChild.newTezChild(conf, host, Integer.parseInt(arguments.get(1)), arguments.get(2), arguments.get(3), 1,

@@ -12,13 +12,12 @@ import io.tezoperator.rehearsal.Stage;
 import io.tezoperator.rehearsal.ThreadWorker;
 import io.tezoperator.seam.TokenOnly;
 import io.tezoperator.settings.Settings;
+import io.tezoperator.tokens.Tokens;
 import java.io.IOException;
-import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.io.DataOutputBuffer;
 import org.apache.hadoop.ipc.RPC;
 import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
@@ -73,14 +72,12 @@ final class MasterRehearsal {
   }
 
   private static ClientLaunch plainLaunch() throws IOException {
-    DataOutputBuffer tokens = new DataOutputBuffer();
-    new Credentials().writeTokenStorageToStream(tokens);
     ConfigurationProto.Builder settings = ConfigurationProto.newBuilder();
     Configuration defaults = new Configuration(false);
     defaults.addResource("core-default.xml");
     TezUtils.populateConfProtoFromEntries(defaults, settings);
     return new ClientLaunch(ContainerLaunchContext.newInstance(Map.of(), Map.of(), List.of(), Map.of(),
-        ByteBuffer.wrap(tokens.getData(), 0, tokens.getLength()), Map.of()), settings.build());
+        Tokens.encode(new Credentials()).asReadOnlyByteBuffer(), Map.of()), settings.build());
   }
 
   private void play(Path folder) throws IOException, InterruptedException, ServiceException, TezException {

@@ -9,7 +9,7 @@ import io.tezoperator.proto.WorkerCommand;
 import io.tezoperator.proto.WorkerEvent;
 import io.tezoperator.seam.TokenOnly;
 import io.tezoperator.seam.WorkerService;
-import io.tezoperator.task.TaskMain;
+import io.tezoperator.tokens.Tokens;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Map;
@@ -59,7 +59,7 @@ public final class ThreadWorker implements StreamObserver<WorkerCommand> {
     try {
       TaskAssignment assignment = TaskAssignment.parseFrom(assign.getInput());
       TezChild loop = Stage.taskLoop(new Configuration(conf), assignment.getArgumentsList(),
-          TaskMain.credentialsOf(assignment), folder);
+          Tokens.decode(assignment.getCredentials()), folder);
       loopOf(assign.getJvm()).complete(loop);
       reportEnd(assign.getJvm(), String.valueOf(loop.run().getErrorMessage()));
     } catch (IOException | InterruptedException | TezException | RuntimeException e) {

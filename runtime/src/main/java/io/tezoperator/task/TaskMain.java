@@ -2,10 +2,9 @@ package io.tezoperator.task;
 
 import io.tezoperator.common.Secrets;
 import io.tezoperator.proto.TaskAssignment;
-import java.io.DataInputStream;
+import io.tezoperator.tokens.Tokens;
 import java.io.IOException;
 import java.security.GeneralSecurityException;
-import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.tez.common.TezUtilsInternal;
 import org.apache.tez.dag.api.TezException;
@@ -40,15 +39,9 @@ public final class TaskMain {
   }
 
   public static void run(TaskAssignment assignment) throws IOException, InterruptedException, TezException {
-    UserGroupInformation.getLoginUser().addCredentials(credentialsOf(assignment));
+    UserGroupInformation.getLoginUser().addCredentials(Tokens.decode(assignment.getCredentials()));
     TezChild.main(assignment.getArgumentsList().toArray(new String[0]));
     // A thread that a processor left behind must not keep the memory.
     System.exit(0);
-  }
-
-  public static Credentials credentialsOf(TaskAssignment assignment) throws IOException {
-    Credentials credentials = new Credentials();
-    credentials.readTokenStorageStream(new DataInputStream(assignment.getCredentials().newInput()));
-    return credentials;
   }
 }

@@ -86,7 +86,7 @@ final class Sorter extends ExternalSorter {
   }
 
   private void spill(boolean isLast) throws IOException {
-    FileRun run = merge(new ArrayList<>(), blocks.take(), nextSpillFile(), combiner != null);
+    FileRun run = merge(new ArrayList<>(), blocks.take(), nextSpillFile(), combiner != null, isSpillWorthPacking());
     if (finalMergeEnabled) {
       keep(run);
       return;
@@ -97,6 +97,12 @@ final class Sorter extends ExternalSorter {
       outputContext.sendEvents(List.copyOf(events));
       events.clear();
     }
+  }
+
+  /** A spill that only this task will read is not, as long as all spills take less than half of its heap's size. */
+  private boolean isSpillWorthPacking() {
+    long spilled = spills.stream().mapToLong(FileRun::storedBytes).sum();
+    return !finalMergeEnabled || spilled + budget > outputContext.getTotalMemoryAvailableToTask() / 2;
   }
 
   private Path nextSpillFile() throws IOException {
@@ -136,17 +142,17 @@ final class Sorter extends ExternalSorter {
     int leastSpills = conf.getInt(TezRuntimeConfiguration.TEZ_RUNTIME_COMBINE_MIN_SPILLS, 3);
     boolean combines = combiner != null && (spills.isEmpty() || spills.size() >= leastSpills);
     for (List<FileRun> some = Merge.surplus(spills, conf); !some.isEmpty(); some = Merge.surplus(spills, conf)) {
-      keep(merge(some, new ArrayList<>(), nextSpillFile(), false));
+      keep(merge(some, new ArrayList<>(), nextSpillFile(), false, true));
     }
     finalOutputFile = mapOutputFile.getOutputFileForWrite(0);
     finalIndexFile = mapOutputFile.getOutputIndexFileForWrite(0);
-    publish(merge(spills, blocks.take(), finalOutputFile, combines), finalIndexFile, 0, true);
+    publish(merge(spills, blocks.take(), finalOutputFile, combines, true), finalIndexFile, 0, true);
   }
 
-  private FileRun merge(List<FileRun> onDisk, List<byte[][]> inMemory, Path file, boolean combines) throws IOException {
+  private FileRun merge(List<FileRun> onDisk, List<byte[][]> inMemory, Path file, boolean combines, boolean packs)
+      throws IOException {
     onDisk.forEach(run -> additionalSpillBytesRead.increment(run.storedBytes()));
     rfs.mkdirs(file.getParent());
-    boolean packs = !onDisk.isEmpty() || isWorthPacking(file);
     try (Merge merge = new Merge(format, onDisk, inMemory)) {
       if (combines) {
         return combine(new MergedRecords(merge, progress), file);
@@ -158,13 +164,6 @@ final class Sorter extends ExternalSorter {
       rfs.delete(file, false);
       throw e;
     }
-  }
-
-  /** A spill that only this task will read is not, as long as all spills take less than half of its heap's size. */
-  private boolean isWorthPacking(Path file) {
-    long spilled = spills.stream().mapToLong(FileRun::storedBytes).sum();
-    return !finalMergeEnabled || file.equals(finalOutputFile)
-        || spilled + budget > outputContext.getTotalMemoryAvailableToTask() / 2;
   }
 
   /** A combiner is Java, and takes Tez's own writer. */

@@ -7,7 +7,6 @@ import io.tezoperator.proto.TaskFile;
 import io.tezoperator.shuffle.Native;
 import io.tezoperator.tokens.FileSystems;
 import io.tezoperator.tokens.KerberosFailure;
-import java.io.BufferedInputStream;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.InputStream;
@@ -29,8 +28,6 @@ import org.apache.hadoop.fs.FileStatus;
 
 /** The master's copies of the files that tasks need, by digest. Workers fetch them from here. */
 public final class FileStore {
-  private static final int READ_BYTES = 256 << 10;
-
   private final Path folder;
   private final Path kept;
   private final Map<String, FileSet> sets = new ConcurrentHashMap<>();
@@ -85,7 +82,7 @@ public final class FileStore {
   public TaskFile add(String name, InputStream content) throws IOException {
     Path partial = folder.resolve("partial");
     Files.copy(content, partial, StandardCopyOption.REPLACE_EXISTING);
-    // A master has only the quick compiler, whose SHA-256 takes ten times as long as the processor's own.
+    // A master has only the quick compiler, which does not use the processor's instructions for SHA-256.
     byte[] digest = Native.FAILURE == null ? Native.sha256(partial.toString())
         : DigestUtils.digest(DigestUtils.getSha256Digest(), partial);
     TaskFile file = TaskFile.newBuilder().setPath(name).setDigest(HexFormat.of().formatHex(digest)).build();
@@ -108,7 +105,7 @@ public final class FileStore {
       return readList(listOf(ref));
     }
     org.apache.hadoop.fs.Path source = new org.apache.hadoop.fs.Path(ref.getPath());
-    try (InputStream content = new BufferedInputStream(FileSystems.of(source, conf).open(source), READ_BYTES)) {
+    try (InputStream content = FileSystems.of(source, conf).open(source)) {
       TaskFile file = add(ref.getName(), content);
       return ref.getArchive() ? Archives.unpack(this, file, source.getName().toLowerCase(Locale.ROOT)) : List.of(file);
     } catch (KerberosFailure e) {

@@ -37,9 +37,12 @@ final class FolderLock {
     if (renewals != null) {
       return;
     }
-    while (!tryToAcquire()) {
-      sink.delete(file);
-      LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(ThreadLocalRandom.current().nextLong(100, 1000)));
+    try {
+      awaitTurn();
+    } catch (IOException e) {
+      // A writer that has just published removes this work folder, which may be while the lock file is being made.
+      pause();
+      awaitTurn();
     }
     renewals = new Timer("FolderLock", true);
     renewals.schedule(new TimerTask() {
@@ -48,6 +51,17 @@ final class FolderLock {
         renew();
       }
     }, RENEW_MILLIS, RENEW_MILLIS);
+  }
+
+  private void awaitTurn() throws IOException {
+    while (!tryToAcquire()) {
+      sink.delete(file);
+      pause();
+    }
+  }
+
+  private static void pause() {
+    LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(ThreadLocalRandom.current().nextLong(100, 1000)));
   }
 
   private boolean tryToAcquire() throws IOException {

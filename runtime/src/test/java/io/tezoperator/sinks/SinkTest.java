@@ -1,5 +1,6 @@
 package io.tezoperator.sinks;
 
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -21,7 +22,9 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.fs.RawLocalFileSystem;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -86,6 +89,39 @@ class SinkTest {
     publish(first);
     assertEquals("SinkChanged", assertThrows(Refusal.class, second::claim).reason());
     second.undo();
+    second.release();
+    assertEquals(List.of("out/_SUCCESS", "out/part-a"), files());
+  }
+
+  /** Lets another writer take a step just after a lock file has been made. */
+  static final class Interleaving extends RawLocalFileSystem {
+    private Callable<?> step;
+
+    @Override
+    public FileStatus getFileStatus(Path path) throws IOException {
+      if (step != null && path.getName().equals("_lock") && pathToFile(path).exists()) {
+        Callable<?> once = step;
+        step = null;
+        assertDoesNotThrow(once::call);
+      }
+      return super.getFileStatus(path);
+    }
+  }
+
+  @Test
+  void aWriterThatIsOvertakenAsItTakesTheLockSaysSoToo() throws IOException, Refusal {
+    conf.set("fs.file.impl", Interleaving.class.getName());
+    conf.setBoolean("fs.file.impl.disable.cache", true);
+    Sink first = written(true, "a");
+    Sink second = written(true, "b");
+    first.claim();
+    first.install();
+    ((Interleaving) second.fs).step = () -> {
+      first.finish();
+      first.release();
+      return null;
+    };
+    assertEquals("SinkChanged", assertThrows(Refusal.class, second::claim).reason());
     second.release();
     assertEquals(List.of("out/_SUCCESS", "out/part-a"), files());
   }

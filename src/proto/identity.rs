@@ -51,6 +51,11 @@ impl Authority {
         self.sign(&application.master_name(), &[ServerAuth])
     }
 
+    /// A worker calls its master, and is called by the operator and for shuffle data.
+    pub fn for_worker(&self, application: &Application) -> Result<Certificate, Error> {
+        self.sign(&application.worker_name(), &[ClientAuth, ServerAuth])
+    }
+
     pub fn for_gateway(&self, namespace: &str) -> Result<Certificate, Error> {
         self.sign(&gateway_name(namespace), &[ServerAuth])
     }
@@ -66,9 +71,8 @@ impl Authority {
         Ok(files)
     }
 
-    /// A worker calls its master, and serves shuffle data.
     pub fn worker_files(&self, application: &Application) -> Result<Files, Error> {
-        Ok(self.files("worker", self.sign(&application.worker_name(), &[ClientAuth, ServerAuth])?))
+        Ok(self.files("worker", self.for_worker(application)?))
     }
 
     fn files(&self, role: &str, own: Certificate) -> Files {

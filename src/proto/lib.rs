@@ -10,6 +10,8 @@
 #[cfg(feature = "services")]
 mod dial;
 pub mod identity;
+#[cfg(feature = "services")]
+pub mod introduction;
 mod record;
 #[cfg(feature = "services")]
 pub mod tls;

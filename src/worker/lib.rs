@@ -47,12 +47,14 @@ use tonic::{Code, Status, transport::Channel};
 const PATIENCE: Duration = Duration::from_secs(20);
 
 const TIME_TO_START: Duration = Duration::from_mins(5);
+/// A network may let the operator reach masters only.
+const TIME_TO_HEAR: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
-    /// The master's address
+    /// The master's address. Without it, the worker waits for the operator to tell it
     #[arg(long)]
-    master: IpAddr,
+    master: Option<IpAddr>,
     /// The name in the master's certificate
     #[arg(long)]
     master_name: String,
@@ -95,10 +97,25 @@ async fn serve(options: Options) -> Result<()> {
     let read = |name: &str| fs::read_to_string(Path::new(CREDENTIALS_FOLDER).join(name));
     let authority = read("ca.crt")?;
     let own = Certificate { certificate: read("worker.crt")?, key: read("worker.key")? };
-    tunnel::open(options.master, &options.master_name, &authority).await?;
+    let master = match options.master {
+        Some(address) => address,
+        None => {
+            let listener = tokio::net::TcpListener::bind((options.address, MASTER_PORT)).await?;
+            tracing::info!("waiting for the master's address");
+            match tokio::time::timeout(TIME_TO_HEAR, tez_proto::introduction::hear(listener, &authority, &own)).await {
+                Ok(heard) => heard?,
+                Err(_) => {
+                    tracing::info!("the operator has not called, and will give the address to the next worker");
+                    return Ok(());
+                }
+            }
+        }
+    };
+    tunnel::open(master, &options.master_name, &authority).await?;
     let processes = Arc::new(Processes::adopt()?);
     loop {
-        let client = WorkersClient::new(connect(&options, &authority, &own).await?).max_decoding_message_size(64 << 20);
+        let client = WorkersClient::new(connect(master, &options.master_name, &authority, &own).await?)
+            .max_decoding_message_size(64 << 20);
         let context = WorkerContext {
             cache: Cache::new(client.clone(), scratch.files()),
             processes: processes.clone(),
@@ -122,10 +139,10 @@ async fn serve(options: Options) -> Result<()> {
 }
 
 /// The master may still be starting, and a NetworkPolicy can take a moment to admit a new pod.
-async fn connect(options: &Options, authority: &str, own: &Certificate) -> Result<Channel> {
-    let (address, started) = (SocketAddr::new(options.master, MASTER_PORT), Instant::now());
+async fn connect(master: IpAddr, name: &str, authority: &str, own: &Certificate) -> Result<Channel> {
+    let (address, started) = (SocketAddr::new(master, MASTER_PORT), Instant::now());
     loop {
-        match tez_proto::dial(address, &options.master_name, authority, own, PATIENCE).await {
+        match tez_proto::dial(address, name, authority, own, PATIENCE).await {
             Err(_) if started.elapsed() < TIME_TO_START => {
                 tokio::time::sleep((started.elapsed() / 50).max(Duration::from_millis(30))).await
             }

@@ -145,3 +145,35 @@ fn a_worker_keeps_trying_until_its_network_works() {
     space.succeeds("d");
     assert_eq!(space.pod("s-worker-1")["metadata"]["uid"], worker);
 }
+
+/// Holds the master back until its first worker runs, and has that worker's network obey this rule. Returns whether the
+/// same worker runs the DAG.
+fn keeps_its_early_worker(rule: &str) -> bool {
+    let space = Space::new();
+    let gate = json!({
+        "name": "gate", "image": machine::leader()["spec"]["containers"][0]["image"],
+        "command": ["sh", "-c", "until [ -e /data/open ]; do sleep 0.1; done"],
+        "volumeMounts": [{"name": "data", "mountPath": "/data"}],
+        "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
+    });
+    let master = json!({"podTemplate": {"spec": {"initContainers": [gate]}}});
+    space.apply(&[space.session(json!({"master": master})), space.one_task("d", json!({}), json!({}))]);
+    crate::support::wait("the worker runs", || space.pod("s-worker-1")["status"]["phase"] == "Running");
+    let early = space.pod("s-worker-1");
+    let table = format!("table ip early {{ chain i {{ type filter hook input priority 0; {rule}; }}; }}");
+    machine::in_network_of(&early, &format!("nft '{table}'")).unwrap();
+    space.touch("open");
+    space.succeeds("d");
+    space.pod("s-worker-1")["metadata"]["uid"] == early["metadata"]["uid"]
+}
+
+#[test]
+fn a_worker_that_runs_before_its_master_is_told_the_address() {
+    assert!(keeps_its_early_worker("accept"));
+}
+
+#[test]
+#[ignore = "slow: the worker waits 20 s"]
+fn a_worker_that_the_operator_cannot_reach_is_replaced() {
+    assert!(!keeps_its_early_worker("tcp dport 7070 drop"));
+}

@@ -85,10 +85,12 @@ impl Blueprint<'_> {
         overlay(pod, &spec.master.pod_template)
     }
 
-    pub fn worker(&self, number: u32, master: IpAddr) -> serde_json::Result<Pod> {
+    /// With no address for its master, it waits for the operator to tell it one.
+    pub fn worker(&self, number: u32, master: Option<IpAddr>) -> serde_json::Result<Pod> {
         let workers = &self.launch.spec.workers;
         let mut command = vec!["tez-operator".to_owned(), "worker".to_owned()];
-        command.extend([format!("--master={master}"), format!("--master-name={}", self.application.master_name())]);
+        command.extend(master.map(|address| format!("--master={address}")));
+        command.push(format!("--master-name={}", self.application.master_name()));
         command.extend(workers.scratch.size.as_ref().map(|size| format!("--scratch-bytes={}", size.amount() as u64)));
 
         let mut resources = resources(&workers.resources, workers.memory_mb() + workers.memory_mb() / 10 + 64);

@@ -1,6 +1,6 @@
 //! What a pod counts for in its queue: everything that its template adds too.
 
-use std::{collections::BTreeMap, net::Ipv4Addr, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::{
     api::core::v1::{Pod, ResourceRequirements},
@@ -22,7 +22,7 @@ pub fn size(pod: &Pod) -> Amount {
 
 /// Of its master and of one worker.
 pub fn sizes(spec: &Arc<TezSessionSpec>) -> (Amount, Amount) {
-    (sample(spec, |it| it.master()), sample(spec, |it| it.worker(1, Ipv4Addr::LOCALHOST.into())))
+    (sample(spec, |it| it.master()), sample(spec, |it| it.worker(1, None)))
 }
 
 pub fn driver_size(spec: &Arc<TezSessionSpec>, needs: &PodNeeds) -> Amount {

@@ -14,7 +14,7 @@ fn pods(spec: Value) -> [Value; 2] {
     let blueprint = Blueprint { session: &session, launch: &launch, application: &application, nonce: 1 };
     let master = blueprint.master().unwrap();
     assert_eq!(PodRole::of(&master), Some(PodRole::Master(launch.clone())));
-    [json!(master), json!(blueprint.worker(1, [10, 0, 0, 1].into()).unwrap())]
+    [json!(master), json!(blueprint.worker(1, Some([10, 0, 0, 1].into())).unwrap())]
 }
 
 fn faults(spec: Value) -> String {

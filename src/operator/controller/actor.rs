@@ -20,6 +20,7 @@ use tez_k8s::{
     master::Connection,
     observe,
     requests::{is_pulling, timely},
+    worker::Introduction,
 };
 use tez_rules::{Action, Change, Decision, Home, Outage, OutageCause, PodState, World};
 use tokio::sync::{
@@ -42,6 +43,8 @@ pub struct Actor {
     pub(super) namespace: String,
     pub(super) world: World,
     pub(super) connection: Option<Connection>,
+    /// By their UIDs, the workers that are being told their master's address.
+    introductions: HashMap<String, Introduction>,
     pub(super) events: Events,
     /// The UIDs of the waiting pods whose dependents are known to exist.
     pub(super) pods_with_dependents: HashSet<String>,
@@ -70,6 +73,7 @@ impl Actor {
             namespace: namespace.to_owned(),
             world: World::new(home),
             connection: None,
+            introductions: HashMap::new(),
             pods_with_dependents: HashSet::new(),
             attempt_starts: HashMap::new(),
             last_recorded: Default::default(),
@@ -196,6 +200,7 @@ impl Actor {
     /// A large spec takes long to compile, and meanwhile other tasks must not wait for this thread.
     async fn decide(&mut self) -> Option<Decision> {
         self.follow_master();
+        self.introduce_workers();
         if !self.world.workload().is_costly() {
             return self.decide_on_awards();
         }
@@ -227,6 +232,20 @@ impl Actor {
             let connection =
                 self.connection.insert(Connection::open(&master.meta.uid, address, application, authority));
             state.link = Some(connection.link());
+        }
+    }
+
+    fn introduce_workers(&mut self) {
+        let mut under_way = std::mem::take(&mut self.introductions);
+        let Some(state) = self.world.as_session() else { return };
+        let Some((master, Some(address))) = state.master().map(|pod| (pod, pod.address())) else { return };
+        for worker in state.unattached_workers().filter(|pod| pod.application_id == master.application_id) {
+            let Some(at) = worker.address() else { continue };
+            let introduction = under_way.remove(&worker.meta.uid).unwrap_or_else(|| {
+                let application = self.application(&master.application_id);
+                Introduction::begin(at, address, application, self.context.authority.clone())
+            });
+            self.introductions.insert(worker.meta.uid.clone(), introduction);
         }
     }
 

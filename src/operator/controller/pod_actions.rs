@@ -26,7 +26,7 @@ use tez_k8s::{
     requests::{admitted, ensure, timely},
 };
 use tez_proto::{DriverConfig, identity::Files};
-use tez_rules::{Change, Object, PodState};
+use tez_rules::{Change, Object};
 
 use super::{actor::Actor, faults};
 
@@ -44,12 +44,10 @@ impl Actor {
 
     pub(super) async fn create_worker(&mut self, number: u32) -> Result<()> {
         let master = self.master()?;
-        let (PodRole::Master(launch), PodState::Running { address }) = (&master.role, &master.state) else {
-            bail!("no master runs")
-        };
-        let application = self.application(&master.application_id);
-        let pod =
-            self.create_pod(&blueprint(&self.session()?.meta, launch, &application).worker(number, *address)?).await?;
+        let (launch, application) =
+            (master.role.launch().context("no master")?, self.application(&master.application_id));
+        let pod = blueprint(&self.session()?.meta, launch, &application).worker(number, master.address())?;
+        let pod = self.create_pod(&pod).await?;
         self.create_dependents(&pod).await
     }
 
@@ -168,7 +166,7 @@ impl Actor {
         }
     }
 
-    fn application(&self, id: &str) -> Application {
+    pub(super) fn application(&self, id: &str) -> Application {
         let session = self.world.as_session().map(|state| state.name.clone()).unwrap_or_default();
         Application { namespace: self.namespace.clone(), session, id: id.to_owned() }
     }

@@ -79,6 +79,14 @@ impl Pod {
         }
     }
 
+    /// This is set while it runs.
+    pub fn address(&self) -> Option<IpAddr> {
+        match self.state {
+            PodState::Running { address } => Some(address),
+            _ => None,
+        }
+    }
+
     pub fn has_ended(&self) -> bool {
         self.exit().is_some()
     }

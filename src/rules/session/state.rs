@@ -1,6 +1,6 @@
 //! What the rules know of one session.
 
-use tez_api::{RecentDag, Recoverable, TezSessionSpec, Time};
+use tez_api::{RecentDag, Recoverable, SessionPhase, TezSessionSpec, Time};
 use tez_compile::pods::PodRole;
 use tez_proto::{MasterState, Run, Snapshot};
 
@@ -86,6 +86,15 @@ impl SessionState {
 
     pub(crate) fn workers(&self) -> impl Iterator<Item = &Pod> {
         self.workload.pods.values().filter(|pod| pod.role == PodRole::Worker)
+    }
+
+    /// The workers that run but have not attached. One that was made before its master ran waits to hear the address.
+    pub fn unattached_workers(&self) -> impl Iterator<Item = &Pod> {
+        let is_starting = self.session.as_ref().is_some_and(|it| it.status.phase == Some(SessionPhase::Initializing));
+        self.workers().filter(move |pod| {
+            let is_absent = self.snapshot().map_or(is_starting, |snapshot| !snapshot.workers.contains(&pod.meta.name));
+            is_absent && pod.is_live() && !pod.is_waiting()
+        })
     }
 
     pub(crate) fn live_pods(&self) -> u32 {

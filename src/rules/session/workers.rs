@@ -49,10 +49,10 @@ pub fn scale(state: &SessionState, is_ending: bool, decision: &mut Decision) -> 
         return Scaling::default();
     }
     let Some(snapshot) = state.started_snapshot() else {
-        // A pod takes as long to start as Tez does, so the first worker starts beside the master.
-        let tez_is_starting = session.status.phase == Some(SessionPhase::Initializing)
-            && matches!(master.state, PodState::Running { .. });
-        if tez_is_starting && expects_tasks(state) && state.workers().next().is_none() {
+        // The first worker starts beside the master. That must have its node by then, or the worker might take its room.
+        let is_starting =
+            session.status.phase == Some(SessionPhase::Initializing) && master.is_live() && master.scheduled.is_some();
+        if is_starting && expects_tasks(state) && state.workers().next().is_none() {
             return Scaling { trouble: None, ..add_workers(state, &launch.spec, 1, decision) };
         }
         return Scaling::default();

@@ -3,6 +3,8 @@ package io.tezoperator.seam;
 import io.tezoperator.proto.Load;
 import io.tezoperator.proto.WorkerCommand;
 import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Holds further JVMs back while the cores could not feed them. Each JVM compiles the same code afresh, so one too many
@@ -10,10 +12,13 @@ import java.util.List;
  * they would help. Guarded by the pool's lock.
  */
 final class Pacing {
+  private static final Logger LOG = LoggerFactory.getLogger(Pacing.class);
   private static final int MEASURE_MILLIS = 300;
   /** A JVM that uses less of a core is taken to wait, for I/O or for another task. */
   private static final double WORKING_CORES = 0.25;
   private static final double SPARE_CORES = 0.75;
+  /** A JVM costs about this much CPU to start, so one is added once as much has gone unused without a break. */
+  private static final double START_CORE_MILLIS = 1_000;
   /** While some tasks work and others wait, the next task would most likely only wait for the same input. */
   private static final long MIXED_MILLIS = 3_000;
   /** Tasks may wait for each other in a busy loop, so no task is held back for longer unless another starts. */
@@ -39,6 +44,7 @@ final class Pacing {
       heldSince = 0;
       // What is being measured now would include time in which the JVMs had nothing to do.
       isMeasuring = false;
+      workers.forEach(worker -> worker.unusedCoreMillis = 0);
       return;
     }
     if (heldSince == 0 || moved) {
@@ -67,11 +73,18 @@ final class Pacing {
     boolean allWait = working == 0 && !all.isEmpty();
     for (Worker worker : workers) {
       Load load = worker.load;
-      if (allWait) {
-        worker.extraJvms = Integer.MAX_VALUE;
-      } else if (load.getJvmCoresCount() > 0 && load.getSpareCores() >= SPARE_CORES && !allows(worker)
-          && (working == all.size() || now - heldSince >= MIXED_MILLIS)) {
-        worker.extraJvms += Math.round(load.getSpareCores());
+      boolean couldFeedMore = load.getJvmCoresCount() > 0 && load.getSpareCores() >= SPARE_CORES
+          && (working == all.size() || now - heldSince >= MIXED_MILLIS);
+      if (allows(worker) || !(allWait || couldFeedMore)) {
+        worker.unusedCoreMillis = 0;
+        continue;
+      }
+      // Tasks that wait get their slots on a busy node too.
+      worker.unusedCoreMillis += MEASURE_MILLIS * Math.max(load.getSpareCores(), allWait ? 2 : 0);
+      if (worker.unusedCoreMillis >= START_CORE_MILLIS) {
+        worker.extraJvms = allWait ? Integer.MAX_VALUE : worker.extraJvms + Math.round(load.getSpareCores());
+        LOG.info("Worker {} may run more JVMs: {} cores are spare, and its JVMs use {}", worker.hello.getPod(),
+            load.getSpareCores(), load.getJvmCoresList());
       }
     }
   }

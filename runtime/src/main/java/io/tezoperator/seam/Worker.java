@@ -23,6 +23,8 @@ final class Worker {
   boolean unflushed;
   /** How many JVMs it may have beyond those for its requested cores. */
   int extraJvms;
+  /** The CPU time that further JVMs could have used, in the latest measurements without a break. */
+  double unusedCoreMillis;
   /** Null while it is being measured. */
   Load load = Load.getDefaultInstance();
   long lastUsedMillis = System.currentTimeMillis();

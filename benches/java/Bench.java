@@ -59,7 +59,7 @@ public final class Bench {
   private void startsAlone() throws Exception {
     for (int i = 0; i <= SESSIONS; i++) {
       // A standby is refilled meanwhile.
-      Thread.sleep(8_000);
+      Thread.sleep(10_000);
       long began = System.nanoTime();
       TezClient client = start();
       run(client, sleep(1));

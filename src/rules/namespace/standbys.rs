@@ -16,6 +16,8 @@ const KEPT_ENDED_FOR: SignedDuration = SignedDuration::from_secs(30);
 const LONGEST_LIFE: SignedDuration = SignedDuration::from_hours(12);
 /// What was asked for shows in the watch by then, or is asked for again.
 const RETRY: SignedDuration = SignedDuration::from_secs(5);
+/// A new standby takes both of a small node's cores for some seconds, just when the last one's client needs them.
+const PAUSE_AFTER_CLAIM: SignedDuration = SignedDuration::from_secs(2);
 
 #[derive(Debug)]
 pub enum StandbyAction {
@@ -28,8 +30,8 @@ pub struct Standbys {
     /// By name, the sessions that want standbys: how many, and what each is to be.
     templates: BTreeMap<String, (u32, TezSessionSpec)>,
     standbys: BTreeMap<String, Session>,
-    /// By template, when something was last asked for that has yet to show.
-    asked: BTreeMap<String, Time>,
+    /// By template, until when nothing is done: a request has yet to show, or a client has just come.
+    paused: BTreeMap<String, Time>,
 }
 
 impl Standbys {
@@ -48,23 +50,28 @@ impl Standbys {
             }
         }
         if let (Some(changed), None) | (None, Some(changed)) = (was_standby.as_ref(), self.standbys.get(name)) {
-            self.asked.remove(template_of(changed));
+            let template = template_of(changed).to_owned();
+            match session.and_then(|session| session.client()?.claim_time) {
+                // Clients that keep coming must not put the refill off for ever.
+                Some(claimed) => _ = self.paused.entry(template).or_insert(claimed.plus(PAUSE_AFTER_CLAIM)),
+                None => _ = self.paused.remove(&template),
+            }
         }
     }
 
     /// One action for each template at a time.
     pub fn decide(&mut self, now: Time) -> Vec<StandbyAction> {
-        self.asked.retain(|_, since| now < since.plus(RETRY));
+        self.paused.retain(|_, until| now < *until);
         let mut by_template = BTreeMap::from_iter(self.templates.keys().map(|name| (name.as_str(), Vec::new())));
         for standby in self.standbys.values() {
             by_template.entry(template_of(standby)).or_default().push(standby);
         }
         let mut actions = Vec::new();
         for (template, standbys) in by_template {
-            if !self.asked.contains_key(template)
+            if !self.paused.contains_key(template)
                 && let Some(action) = next_action(template, self.templates.get(template), &standbys, now)
             {
-                self.asked.insert(template.to_owned(), now);
+                self.paused.insert(template.to_owned(), now.plus(RETRY));
                 actions.push(action);
             }
         }
@@ -118,9 +125,9 @@ mod tests {
 
     /// Carries out all that is decided, and returns it as `+` and `-`.
     fn settle(all: &mut Standbys) -> String {
-        let mut done = String::new();
-        while let Some(action) = all.decide(Time::default()).pop() {
-            assert!(all.decide(Time::default()).is_empty(), "it has not waited for the watch");
+        let (mut done, now) = (String::new(), Time::default().plus(PAUSE_AFTER_CLAIM));
+        while let Some(action) = all.decide(now).pop() {
+            assert!(all.decide(now).is_empty(), "it has not waited for the watch");
             match action {
                 StandbyAction::Create { spec, .. } => {
                     put(all, &spec.client.clone().unwrap().application_id, *spec);
@@ -141,10 +148,12 @@ mod tests {
         put(&mut all, "t", template.clone());
         assert_eq!(settle(&mut all), "++");
 
-        let (name, standby) = all.standbys.pop_first().unwrap();
+        let (name, standby) = all.standbys.clone().pop_first().unwrap();
         let mut claimed = (*standby.written.unwrap()).clone();
         claimed.client.as_mut().unwrap().owner = "ada".into();
+        claimed.client.as_mut().unwrap().claim_time = Some(Time::default());
         put(&mut all, &name, claimed);
+        assert!(all.decide(Time::default()).is_empty());
         assert_eq!(settle(&mut all), "+");
 
         put(&mut all, "t", TezSessionSpec { standby: Some(1), ..template.clone() });

@@ -31,6 +31,12 @@ import org.slf4j.LoggerFactory;
 
 /** What a client would have asked YARN to start, from the session's Secret. */
 public record ClientLaunch(ContainerLaunchContext context, ConfigurationProto settings) {
+  private static final Configuration STOCK = new Configuration(false);
+
+  static {
+    List.of("core", "hdfs", "yarn", "mapred").forEach(part -> STOCK.addResource(part + "-default.xml"));
+  }
+
   /** Null unless the session is a client's. */
   public static ClientLaunch of(MasterConfig config) throws IOException {
     if (!config.hasClient()) {
@@ -46,12 +52,10 @@ public record ClientLaunch(ContainerLaunchContext context, ConfigurationProto se
 
   /** A client sends all of Hadoop's defaults too, which must not override the session's settings. */
   public Map<String, String> chosenSettings() {
-    Configuration stock = new Configuration(false);
-    List.of("core", "hdfs", "yarn", "mapred").forEach(part -> stock.addResource(part + "-default.xml"));
     Map<String, String> chosen = new TreeMap<>();
     settings.getConfKeyValuesList().stream()
-        .filter(pair -> !pair.getValue().equals(stock.getRaw(pair.getKey())))
-        .filter(pair -> !pair.getValue().equals(stock.get(pair.getKey())))
+        .filter(pair -> !pair.getValue().equals(STOCK.getRaw(pair.getKey())))
+        .filter(pair -> !pair.getValue().equals(STOCK.get(pair.getKey())))
         // These are about the client's own disk.
         .filter(pair -> !List.of("hadoop.tmp.dir", "mapreduce.cluster.local.dir").contains(pair.getKey()))
         .filter(pair -> !pair.getValue().equals(VolumeFileSystem.class.getName()))

@@ -22,6 +22,7 @@ import io.grpc.util.CertificateUtils;
 import io.grpc.util.MutableHandlerRegistry;
 import io.tezoperator.proto.Certificate;
 import io.tezoperator.proto.MasterConfig;
+import java.io.File;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.file.Files;
@@ -48,6 +49,7 @@ final class SecureServer {
 
   private final CompletableFuture<NettyServerBuilder> builder;
   private final String address;
+  private final File authority;
   private final MasterConfig config;
   private final MutableHandlerRegistry services = new MutableHandlerRegistry();
   private EventLoopGroup threads;
@@ -58,6 +60,7 @@ final class SecureServer {
     this.config = config;
     this.address = arguments[2];
     Path credentials = Path.of(arguments[0]);
+    authority = credentials.resolve("ca.crt").toFile();
     builder = CompletableFuture.supplyAsync(() -> {
       try {
         show(Certificate.newBuilder().setCertificate(Files.readString(credentials.resolve("master.crt")))
@@ -65,7 +68,7 @@ final class SecureServer {
         return NettyServerBuilder.forAddress(new InetSocketAddress(address, config.getPort()),
             TlsServerCredentials.newBuilder()
                 .keyManager(identity)
-                .trustManager(credentials.resolve("ca.crt").toFile())
+                .trustManager(authority)
                 .clientAuth(TlsServerCredentials.ClientAuth.REQUIRE).build());
       } catch (IOException | GeneralSecurityException e) {
         throw new CompletionException(e);
@@ -104,7 +107,8 @@ final class SecureServer {
 
   /** Call this after `serve`. */
   void openTezPorts() throws IOException {
-    SslContext tls = SslContextBuilder.forServer(identity).build();
+    // These ports ask for no certificate, but with no authority named, Java would parse all of the public ones.
+    SslContext tls = SslContextBuilder.forServer(identity).trustManager(authority).build();
     TlsPort.open(threads, address, TASK_PORT, caller -> tls.newHandler(caller.alloc()));
     // A client chooses its own jar, and that of 0.1.0 speaks no TLS.
     TlsPort.open(threads, address, CLIENT_PORT, caller -> new OptionalSslHandler(tls));

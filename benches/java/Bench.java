@@ -38,6 +38,8 @@ public final class Bench {
     }
     // The first session pays for the client's own classes, and for the node's copy of Tez.
     for (int i = 0; i <= SESSIONS; i++) {
+      // A kubelet looks at its pods once a second. Equal pauses would have every start meet that at the same moment.
+      Thread.sleep(i * 1000L / SESSIONS);
       bench.latencies(i == 0 ? "first-" : "");
     }
     bench.throughput();

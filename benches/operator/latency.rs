@@ -24,6 +24,8 @@ pub async fn run() -> Result<()> {
     let mut dags = watcher(untyped::<TezDag>(&client, NAMESPACE), Default::default()).applied_objects().boxed();
     for round in 0..5 {
         clear(&client).await?;
+        // A kubelet looks at its pods once a second. Equal pauses would have every start meet that at the same moment.
+        tokio::time::sleep(Duration::from_millis(200 * round)).await;
         let began = Instant::now();
         api::create::<TezSession>(&client, NAMESPACE, "bench", json!({})).await?;
         time(&client, &mut dags, &format!("cold-{round}"), "cold-tezdag-ms", began).await?;

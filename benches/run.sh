@@ -25,6 +25,7 @@ data=$DATA/bench
 java -cp "$work/classes" Words "$data/inputs"
 java -cp "$work/classes" Rows "$data/inputs"
 jar cf "$data/inputs/bench.jar" -C "$work/classes" .
+cp examples/hive/target/hive/lib/hive-exec-4.0.1.jar "$data/inputs/hive-exec.jar"
 
 isolated() { unshare --net --uts "$@"; }
 tidy() { rm -rf "$data/tmp" && chown -R 1000:1000 "$data"; }
@@ -44,15 +45,16 @@ on_cluster() { # PART...
 }
 
 with_template() { # PATCH PART...
+  "$HERE/kubectl" apply -f examples/client/template.yaml >/dev/null
   "$HERE/kubectl" patch tezsession/clients --type=merge -p "{\"spec\": $1}" >/dev/null
   "$HERE/client" "$ROOT/benches/client.sh" "$work" "${@:2}" 2>"$work/client.log"
   "$HERE/kubectl" delete tezsession/clients >/dev/null
 }
 
-with_standby() { # PART...
+with_standby() { # LABEL FIELDS PART...
   # Hive's master is larger than the default one.
-  with_template '{"standby": 1, "master": {"resources": {"memory": "1536Mi"}}}' "$@" |
-    sed -nE 's/^(cold-client|hive-connection)/standby-&/p' >>"$work/samples/operator"
+  with_template "{$2"'"standby": 1, "master": {"resources": {"memory": "1536Mi"}}}' "${@:3}" |
+    sed -nE "s/^(cold-client|hive-connection)/$1-&/p" >>"$work/samples/operator"
 }
 
 has_no_finalizer() { [ -z "$("$HERE/kubectl" get "tezdag/$1" -o jsonpath='{.metadata.finalizers}')" ]; }
@@ -62,7 +64,7 @@ for part; do
     latency)
       for mode in stock tuned two; do on_yarn $mode latency; done
       on_cluster latency
-      with_standby latency starts
+      with_standby standby '' latency starts
       "$HERE/run" "$bench" latency >>"$work/samples/operator"
       ;;
     sort)
@@ -76,7 +78,8 @@ for part; do
       for _ in $(seq "${BENCH_ROUNDS:-1}"); do
         on_yarn stock hive tpch connect
         on_cluster hive tpch connect four
-        with_standby hive connect
+        with_standby plain-standby '' hive connect
+        with_standby standby '"standbyHiveJar": "/data/bench/inputs/hive-exec.jar",' hive connect
         on_yarn two hive tpch
         for mode in stock two; do SESSIONS=4 on_yarn $mode hive four; done
       done

@@ -280,6 +280,9 @@ spec:
                 maximum: 100.0
                 minimum: 0.0
                 type: integer
+              standbyHiveJar:
+                description: "The path or URI of the `hive-exec` jar that the clients ship. Standbys load its classes ahead. Default: none."
+                type: string
               startTimeout:
                 description: "How long a scheduled pod may take to start. Default: 120s."
                 minLength: 2

@@ -67,7 +67,7 @@ public final class Warehouse {
     for (int i = 0; parts.contains("connect") && i <= 5; i++) {
       String database = database(0.1);
       // The last connection's session ends meanwhile, and a standby is refilled.
-      Thread.sleep(10_000);
+      Thread.sleep(15_000 + i * 200L);
       long began = System.nanoTime();
       try (Connection connection = connect(database); Statement statement = connection.createStatement()) {
         Bench.require(rows(statement.executeQuery("select count(*) from nation")).equals(List.of("25")), "no count");

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 /// YARN has no `TezDag` and no standby, so those measures of ours are set against its stock client.
 fn counterpart(measure: &str) -> String {
-    measure.replace("tezdag", "client").replace("standby-", "")
+    measure.replace("tezdag", "client").replace("plain-", "").replace("standby-", "")
 }
 
 /// Each measure's samples, sorted.

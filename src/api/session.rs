@@ -38,6 +38,8 @@ pub struct TezSessionSpec {
     /// How many copies to keep started, each with a worker, for the next stock clients or drivers' sessions. Default: 0.
     #[schemars(range(max = 100))]
     pub standby: Option<u32>,
+    /// The path or URI of the `hive-exec` jar that the clients ship. Standbys load its classes ahead. Default: none.
+    pub standby_hive_jar: Option<String>,
     /// The TezQueue to join, if any exists. Default: the namespace's only queue, or else the one named `default`.
     pub queue: Option<String>,
     /// Keeps every DAG's logs and Tez's history below this path or Hadoop URI. Default: logs go with their pods.

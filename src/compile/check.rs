@@ -27,6 +27,9 @@ pub fn check_session(spec: &TezSessionSpec, field: &str, faults: &mut Faults) {
     if let Some(directory) = &spec.log_directory {
         faults.take(format!("{field}.logDirectory"), base.resolve(directory));
     }
+    if let Some(jar) = &spec.standby_hive_jar {
+        faults.take(format!("{field}.standbyHiveJar"), base.resolve(jar));
+    }
     check_not_owned(spec.config.keys(), &format!("{field}.config"), faults);
     check_not_owned(spec.secret_config.keys(), &format!("{field}.secretConfig"), faults);
     check_environment(&spec.env, &format!("{field}.env"), faults);

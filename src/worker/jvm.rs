@@ -13,7 +13,7 @@ use std::{
 use anyhow::Result;
 use nix::sys::signal::Signal;
 use tez_api::logs::last_words;
-use tez_proto::{AssignJvm, Exited, StartJvm, WorkerEvent};
+use tez_proto::{Exited, JvmInput, StartJvm, WorkerEvent};
 use tokio::{
     io::AsyncWriteExt,
     net::unix::pipe,
@@ -38,7 +38,8 @@ pub struct WorkerContext {
 pub struct Handle {
     pub memory_mb: i32,
     pub is_killed: bool,
-    assignment: Option<oneshot::Sender<AssignJvm>>,
+    /// It is dropped with the assignment, which closes the JVM's standard input.
+    inputs: Option<mpsc::UnboundedSender<JvmInput>>,
     orders: mpsc::UnboundedSender<Order>,
 }
 
@@ -54,10 +55,15 @@ pub struct KillReason {
 }
 
 impl Handle {
-    pub fn assign(&mut self, assignment: AssignJvm) {
-        if let Some(sender) = self.assignment.take() {
-            _ = sender.send(assignment);
+    pub fn prepare(&mut self, input: JvmInput) {
+        if let Some(inputs) = &self.inputs {
+            _ = inputs.send(input);
         }
+    }
+
+    pub fn assign(&mut self, input: JvmInput) {
+        self.prepare(input);
+        self.inputs = None;
     }
 
     pub fn stop(&mut self) {
@@ -72,8 +78,8 @@ impl Handle {
 
 /// The future ends once the JVM, all that it started and its folder are gone.
 pub fn start(context: Arc<WorkerContext>, start: StartJvm) -> (Handle, impl Future<Output = Exited>) {
-    let ((assignment, input), (orders, received)) = (oneshot::channel(), mpsc::unbounded_channel());
-    let handle = Handle { memory_mb: start.memory_mb, is_killed: false, assignment: Some(assignment), orders };
+    let ((inputs, input), (orders, received)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+    let handle = Handle { memory_mb: start.memory_mb, is_killed: false, inputs: Some(inputs), orders };
     let life = async move {
         let exited = live(&context, &start, input, received).await;
         let exited =
@@ -88,7 +94,7 @@ pub fn start(context: Arc<WorkerContext>, start: StartJvm) -> (Handle, impl Futu
 async fn live(
     context: &Arc<WorkerContext>,
     start: &StartJvm,
-    input: oneshot::Receiver<AssignJvm>,
+    input: mpsc::UnboundedReceiver<JvmInput>,
     mut orders: mpsc::UnboundedReceiver<Order>,
 ) -> Result<Exited> {
     let (mut child, mut exit, output) = tokio::select! {
@@ -99,7 +105,7 @@ async fn live(
     let (number, shared) = (start.jvm, context.clone());
     let log = tokio::spawn(async move { forward(number, output, &shared.archive).await });
     let stdin = child.stdin.take().map(ChildStdin::from_std).transpose()?;
-    let mut assigning = pin!(assign(context, number, input, stdin));
+    let mut assigning = pin!(feed(context, number, input, stdin));
     let (mut kill_reason, mut stopping, mut is_assigned) = (None, false, false);
     let code = loop {
         let signal = tokio::select! {
@@ -135,19 +141,21 @@ async fn live(
     Ok(Exited { jvm: start.jvm, code, diagnostics, log_tail: last_lines })
 }
 
-/// A standby's JVM gets its files only now, and must have them before it reads on.
-async fn assign(
+/// A JVM that was started ahead gets its files only now, and must have them before it reads on.
+async fn feed(
     context: &WorkerContext,
     number: u64,
-    assignment: oneshot::Receiver<AssignJvm>,
+    mut inputs: mpsc::UnboundedReceiver<JvmInput>,
     stdin: Option<ChildStdin>,
 ) -> Result<()> {
-    let (Ok(assignment), Some(mut stdin)) = (assignment.await, stdin) else { return Ok(()) };
-    for file in &assignment.files {
-        context.cache.link(file, &context.scratch.jvm(number)).await?;
+    let Some(mut stdin) = stdin else { return Ok(()) };
+    while let Some(input) = inputs.recv().await {
+        for file in &input.files {
+            context.cache.link(file, &context.scratch.jvm(number)).await?;
+        }
+        // A JVM that has ended says why by itself.
+        _ = stdin.write_all(&input.bytes).await;
     }
-    // A JVM that has ended says why by itself.
-    _ = stdin.write_all(&assignment.input).await;
     Ok(())
 }
 

@@ -214,6 +214,11 @@ impl Agent {
                 self.jvms.insert(number, handle);
                 self.lives.spawn(life);
             }
+            Command::Prepare(input) => {
+                if let Some(jvm) = self.jvms.get_mut(&input.jvm) {
+                    jvm.prepare(input);
+                }
+            }
             Command::Assign(assign) => {
                 if let Some(jvm) = self.jvms.get_mut(&assign.jvm) {
                     jvm.assign(assign);

@@ -1,6 +1,6 @@
 //! Sessions that are started before their clients come.
 
-use std::process::Command;
+use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,8 @@ use crate::{
     client::{Client, session_of},
     machine,
     space::{Space, text},
-    support::{run, steps::program, until, wait, write},
+    support::{project, run, steps::program, until, wait, write},
+    warehouse::Warehouse,
 };
 
 /// The names of the standbys that are ready with a worker, once there are so many and no others.
@@ -136,4 +137,69 @@ fn a_standby_counts_in_its_queue_and_gives_way_to_work() {
     assert!(space.pod(&format!("{standby}-master")).is_null());
     space.kubectl(&["delete", "tezsession", "s"]);
     standbys(&space, 1);
+}
+
+#[test]
+fn a_standby_with_hives_jar_serves_hive_in_its_jvms_and_others_in_new_ones() {
+    let space = Space::new();
+    fs::copy(project("examples/hive/target/hive/lib/hive-exec-4.0.1.jar"), space.join("hive.jar")).unwrap();
+    space.template(json!({
+        "suspend": null, "template": true, "standby": 1, "standbyHiveJar": "hive.jar",
+        "master": {"resources": {"memory": "1536Mi"}}, "workers": {"max": 1, "resources": {"memory": "1Gi"}},
+        "config": {"tez.task.launch.cmd-opts": null, "hive.tez.container.size": 512,
+            "hive.tez.java.opts": "-XX:TieredStopAtLevel=1 -XX:+UseG1GC"},
+    }));
+    let jvms = |standby: &str| ["master", "worker-1"].map(|role| jvm_in(&space, &format!("{standby}-{role}")));
+    let first = standbys(&space, 1).remove(0);
+    let before = jvms(&first);
+    let worker = format!("{first}-worker-1");
+    wait("the task JVM has opened the jar", || {
+        space.shell(&worker, &format!("ls -l /proc/{}/fd", before[1])).contains("hive-exec.jar")
+    });
+    let pool = json!({"hive.server2.tez.sessions.per.default.queue": "1"});
+    let warehouse = Warehouse::start(&space, pool, "file:///data/staging", |_| {});
+    let mut hive = warehouse.client("a");
+    wait("the Service answers", || hive.ask("connect", "a", json!({"url": warehouse.url()})).is_ok());
+    hive.sql("a", "create table t (n int, day string) stored as orc");
+    hive.sql("a", "insert into t values (1, 'mon'), (2, 'mon'), (4, 'tue')");
+    assert_eq!(hive.sql("a", "select day, sum(n) from t group by day order by day"), json!(["mon 3", "tue 4"]));
+    assert!(space.processes(&worker, "java").contains(&before[1]));
+    assert_eq!(jvm_in(&space, &format!("{first}-master")), before[0]);
+
+    let second = standbys(&space, 1).remove(0);
+    let before = jvms(&second);
+    let mut client = Client::new(&space);
+    client.start("other", json!({}));
+    client.submit("other", space.client_dag("other", json!({}))).unwrap();
+    client.ends("other", "SUCCEEDED");
+    let seen = space.done("other", "Only").remove(0);
+    assert_eq!(seen["TEZ_OPERATOR_POD"], format!("{second}-worker-1"));
+    assert!(jvm_in(&space, &format!("{second}-master")) != before[0] && seen["pid"] != before[1]);
+}
+
+#[test]
+fn a_standby_says_what_is_wrong_with_hives_jar() {
+    let space = Space::new();
+    for (jar, words) in [("missing.jar", "cannot read file:///data/missing.jar"), ("fixtures.jar", "not Hive's")] {
+        space.template(json!({"suspend": null, "template": true, "standby": 1, "standbyHiveJar": jar}));
+        wait(&format!("a standby says `{words}`"), || {
+            let says =
+                |it: &Value| ["standbyHiveJar", words].iter().all(|word| it["status"].to_string().contains(word));
+            space.list("tezsessions").iter().any(says)
+        });
+    }
+}
+
+#[test]
+fn a_client_with_no_standby_gets_a_task_jvm_before_its_first_dag() {
+    let space = Space::new();
+    space.template(json!({}));
+    let mut client = Client::new(&space);
+    let worker = format!("{}-worker-1", session_of(&client.start("a", json!({"proxy": "ada"}))));
+    wait("the worker runs", || space.pod(&worker)["status"]["phase"] == "Running");
+    let ahead = jvm_in(&space, &worker);
+    client.submit("a", space.client_dag("a", json!({}))).unwrap();
+    client.ends("a", "SUCCEEDED");
+    let seen = space.done("a", "Only").remove(0);
+    assert_eq!(json!([seen["pid"], seen["USER"]]), json!([ahead, "ada"]));
 }

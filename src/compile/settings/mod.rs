@@ -142,6 +142,7 @@ pub fn for_cluster(spec: &TezSessionSpec, application: &Application, attempt: i3
     if logs.is_some() {
         defaults.insert("tez.history.logging.service.class".into(), "io.tezoperator.logs.History".into());
     }
+    let hive_jar = spec.standby_hive_jar.as_ref().and_then(|jar| base.resolve(jar).ok());
     let secrets = spec.secret_config.keys().enumerate();
     let count = |number: u32| i32::try_from(number).unwrap_or(i32::MAX);
     MasterConfig {
@@ -184,6 +185,7 @@ pub fn for_cluster(spec: &TezSessionSpec, application: &Application, attempt: i3
         client: spec.client.as_ref().map(|client| ClientConfig {
             folder: CLIENT_FOLDER.into(),
             standby: spec.is_standby(),
+            hive_jar: hive_jar.map(|jar| jar.to_string()).unwrap_or_default(),
             timeout_millis: client.timeout.length().map_or(0, |timeout| timeout.as_millis() as i64),
         }),
         kerberos: spec.kerberos.as_ref().map(|kerberos| KerberosConfig {

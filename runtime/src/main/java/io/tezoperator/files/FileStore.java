@@ -14,6 +14,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
@@ -25,14 +26,18 @@ import java.util.stream.Stream;
 import org.apache.commons.codec.digest.DigestUtils;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FileSystem;
 
 /** The master's copies of the files that tasks need, by digest. Workers fetch them from here. */
 public final class FileStore {
+  private static final int COMPARED_BYTES = 256 * 1024;
+
   private final Path folder;
   private final Path kept;
   private final Map<String, FileSet> sets = new ConcurrentHashMap<>();
   private final Set<String> pinned = ConcurrentHashMap.newKeySet();
   private final List<TaskFile> keptBefore = new ArrayList<>();
+  private final List<TaskFile> expected = new ArrayList<>();
 
   public FileStore(Path folder) throws IOException {
     this.folder = Files.createDirectories(folder);
@@ -105,14 +110,48 @@ public final class FileStore {
       return readList(listOf(ref));
     }
     org.apache.hadoop.fs.Path source = new org.apache.hadoop.fs.Path(ref.getPath());
-    try (InputStream content = FileSystems.of(source, conf).open(source)) {
-      TaskFile file = add(ref.getName(), content);
+    try {
+      TaskFile file = copy(ref, FileSystems.of(source, conf), source);
       return ref.getArchive() ? Archives.unpack(this, file, source.getName().toLowerCase(Locale.ROOT)) : List.of(file);
     } catch (KerberosFailure e) {
       throw e;
     } catch (IOException e) {
       throw new Refusal("FileNotReadable", "files: cannot read " + ref.getPath() + ": " + e.getMessage());
     }
+  }
+
+  /** Names files of this store that a download may bring again. Comparing a large one is quicker than copying it. */
+  public void expect(List<TaskFile> files) {
+    expected.addAll(files);
+  }
+
+  private TaskFile copy(FileRef ref, FileSystem from, org.apache.hadoop.fs.Path source) throws IOException {
+    for (TaskFile known : expected) {
+      if (ref.getVersion().startsWith(Files.size(pathOf(known)) + "@")) {
+        try (InputStream theirs = from.open(source); InputStream ours = open(known.getDigest())) {
+          if (areEqual(theirs, ours)) {
+            return known.toBuilder().setPath(ref.getName()).build();
+          }
+        }
+      }
+    }
+    try (InputStream content = from.open(source)) {
+      return add(ref.getName(), content);
+    }
+  }
+
+  /** Commons IO compares byte by byte, which takes longer than a copy. */
+  private static boolean areEqual(InputStream left, InputStream right) throws IOException {
+    byte[] ofLeft = new byte[COMPARED_BYTES];
+    byte[] ofRight = new byte[COMPARED_BYTES];
+    int count;
+    do {
+      count = left.readNBytes(ofLeft, 0, COMPARED_BYTES);
+      if (!Arrays.equals(ofLeft, 0, count, ofRight, 0, right.readNBytes(ofRight, 0, COMPARED_BYTES))) {
+        return false;
+      }
+    } while (count == COMPARED_BYTES);
+    return true;
   }
 
   /** Such a name has YARN link all files of a folder, which is how a MapReduce job brings its `-libjars`. */

@@ -48,7 +48,7 @@ public final class ClientFiles {
   }
 
   /** Any zip file can be named on a class path. */
-  private static boolean isJar(TaskFile file) {
+  static boolean isJar(TaskFile file) {
     return file.getPath().matches("(?is).*\\.(jar|zip)");
   }
 

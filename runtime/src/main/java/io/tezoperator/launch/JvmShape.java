@@ -22,6 +22,8 @@ public record JvmShape(List<String> options, Map<String, String> environment) {
   /** Only programs read these, and not the JVM itself, so they can be set while it runs. */
   private static final Pattern LATE_VARIABLE =
       Pattern.compile("(SHELL|HADOOP_ROOT_LOGGER|TEZ_CLIENT_VERSION|TEZ_OPERATOR_\\w+)=[\\w/,.-]*");
+  private static final Pattern PLAIN_OPTION =
+      Pattern.compile("-(XX:[+-]\\w+|XX:\\w+=[\\d.]+\\w?|X(m[sxn]|ss)\\w+|D.*)");
 
   /** Both are shell text. The class path is no part of a shape. */
   public static JvmShape of(String options, Map<String, String> environment) {
@@ -40,6 +42,17 @@ public record JvmShape(List<String> options, Map<String, String> environment) {
     Map<String, String> late = new TreeMap<>(environment);
     late.entrySet().removeIf(entry -> !LATE_VARIABLE.matcher(entry.getKey() + "=" + entry.getValue()).matches());
     return late;
+  }
+
+  /** Whether such a JVM starts without any file of its client's, which one with an agent would not. */
+  public boolean isPlain() {
+    return environment.isEmpty() && options.stream().allMatch(PLAIN_OPTION.asMatchPredicate());
+  }
+
+  /** A JVM may read a file that its options or variables name as it starts, so that must not come later. */
+  boolean names(String path) {
+    String name = path.split("/")[0];
+    return Stream.concat(options.stream(), environment.values().stream()).anyMatch(text -> text.contains(name));
   }
 
   /**

@@ -23,7 +23,7 @@ public enum Need {
       "org.apache.hadoop.security.token.TokenIdentifier", "java.sql.Driver", "java.time.chrono.Chronology");
   private static final Pattern OF_JAVA = Pattern.compile("(javax?|jdk|sun|com\\.sun|org\\.xml|org\\.w3c)\\..*");
   private static final Pattern READ_AT_START =
-      Pattern.compile("(core|hdfs|yarn|mapred|tez)-site\\.xml|[^/]*\\.so(\\.[\\d.]+)?");
+      Pattern.compile("(core|hdfs|yarn|mapred|tez|hive\\w*)-site\\.xml|[^/]*\\.so(\\.[\\d.]+)?");
   private static final Pattern WITHIN_FOLDER = Pattern.compile("|\\$(PWD|\\{PWD})(/(?!.*\\.\\.)[\\w./*-]*)?");
   private static final Pattern SITE_FOLDER = Pattern.compile("\\$(HADOOP_CONF_DIR|\\{HADOOP_CONF_DIR})");
 

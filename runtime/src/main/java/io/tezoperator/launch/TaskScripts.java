@@ -2,6 +2,7 @@ package io.tezoperator.launch;
 
 import io.tezoperator.files.FileSet;
 import io.tezoperator.files.FileStore;
+import io.tezoperator.proto.TaskAssignment;
 import io.tezoperator.proto.TaskFile;
 import io.tezoperator.task.TaskMain;
 import java.io.IOException;
@@ -14,6 +15,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Writes the shell script that starts a task JVM. Workers run the master's image, so they share its class path. */
 public final class TaskScripts {
@@ -61,15 +63,25 @@ public final class TaskScripts {
 
     List<TaskFile> all = new ArrayList<>(files.files());
     all.add(settings);
-    return new TaskLaunch(script.toString(), all, need == Need.NOTHING ? JvmShape.of(javaOpts, environment) : null);
+    JvmShape shape = JvmShape.of(javaOpts, environment);
+    boolean canJoin = need == Need.NOTHING && files.files().stream().noneMatch(file -> shape.names(file.getPath()));
+    return new TaskLaunch(script.toString(), all, canJoin ? shape : null,
+        files.files().isEmpty() ? "" : ClientFiles.classPath(environment));
   }
 
-  /** For a JVM that starts before there is an application. It gets its user and its files with its assignment. */
+  /** For a JVM that starts before its tasks are known. It gets its user and its files later. */
   public static TaskLaunch ahead(String javaOpts, Map<String, String> environment, Class<?> main) {
     JvmShape shape = JvmShape.of(javaOpts, environment);
     String script = "export LD_LIBRARY_PATH=\"" + JvmShape.LIBRARY_PATH + "\"\n"
         + start(shape.environment(), quote(Image.CLASS_PATH + ":."), Image.archiveOption(), withOwnLog(javaOpts), main);
-    return new TaskLaunch(script, List.of(), shape);
+    return new TaskLaunch(script, List.of(), shape, "");
+  }
+
+  /** What a JVM that was started ahead can be told as soon as there is a client. The files are those to load from. */
+  public TaskInput preparation(Map<String, String> mastersEnvironment, List<TaskFile> files) {
+    TaskAssignment message = TaskAssignment.newBuilder().putAllVariables(ownVariables())
+        .setClassPath(files.isEmpty() ? "" : ClientFiles.classPath(mastersEnvironment)).build();
+    return new TaskInput(message, Stream.concat(Stream.of(settings), files.stream()).toList());
   }
 
   /** The variables that a JVM lacks if it was started ahead. */

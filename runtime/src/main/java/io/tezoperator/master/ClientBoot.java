@@ -52,10 +52,13 @@ public final class ClientBoot {
   private final String options;
   private final FileStore store;
   private final List<TaskFile> files = new ArrayList<>();
+  /** The jars that this JVM has loaded classes from while it was a standby. */
+  private final List<TaskFile> loaded;
   private final Need need;
 
-  private ClientBoot(MasterConfig config, String[] arguments) throws IOException, Refusal {
+  private ClientBoot(MasterConfig config, String[] arguments, List<TaskFile> loaded) throws IOException, Refusal {
     this.arguments = arguments;
+    this.loaded = loaded;
     ClientLaunch launch = ClientLaunch.of(config);
     Matcher command = COMMAND.matcher(String.join(" ", launch.context().getCommands()));
     if (!command.matches()) {
@@ -64,6 +67,7 @@ public final class ClientBoot {
     options = JavaOptions.fromYarn("the master's options", TaskScripts.expandYarn(command.group(1)));
     environment = launch.context().getEnvironment();
     store = new FileStore(Path.of(arguments[1], "files"));
+    store.expect(loaded);
     fetch(config, launch);
     need = ClientFiles.need(environment, files, store);
   }
@@ -75,7 +79,7 @@ public final class ClientBoot {
       if (standby != null) {
         config = standby.awaitClaim();
       }
-      ClientBoot boot = new ClientBoot(config, arguments);
+      ClientBoot boot = new ClientBoot(config, arguments, standby == null ? List.of() : standby.loaded());
       String obstacle = boot.obstacle();
       if (obstacle == null) {
         boot.adaptThisJvm();
@@ -113,6 +117,10 @@ public final class ClientBoot {
 
   /** What keeps this JVM from being the master, or null. */
   private String obstacle() throws IOException {
+    List<String> digests = files.stream().map(TaskFile::getDigest).toList();
+    if (loaded.stream().anyMatch(jar -> !digests.contains(jar.getDigest()))) {
+      return "files, none of which is the template's standbyHiveJar";
+    }
     JvmShape shape = JvmShape.of(options, environment);
     if (!shape.isMetBy(ManagementFactory.getRuntimeMXBean().getInputArguments(), JavaOptions.heapMb())) {
       return "options or variables";

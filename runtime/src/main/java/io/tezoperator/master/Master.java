@@ -4,12 +4,15 @@ import com.google.protobuf.ByteString;
 import io.tezoperator.clients.ClientLaunch;
 import io.tezoperator.common.Refusal;
 import io.tezoperator.files.FileStore;
+import io.tezoperator.launch.ClientFiles;
+import io.tezoperator.launch.Need;
 import io.tezoperator.launch.TaskScripts;
 import io.tezoperator.logs.LogArchive;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.SubmitRequest;
 import io.tezoperator.proto.TaskFile;
 import io.tezoperator.proto.Welcome;
+import io.tezoperator.rehearsal.HiveWarmup;
 import io.tezoperator.seam.Allocator;
 import io.tezoperator.seam.InProcessYarn;
 import io.tezoperator.seam.Launcher;
@@ -22,6 +25,7 @@ import io.tezoperator.storage.PathGuard;
 import io.tezoperator.submit.MasterClassPath;
 import io.tezoperator.submit.Submission;
 import io.tezoperator.submit.TaskDefaults;
+import io.tezoperator.submit.TaskGuess;
 import io.tezoperator.task.SortBlocks;
 import io.tezoperator.tokens.TokenLease;
 import java.io.ByteArrayInputStream;
@@ -29,6 +33,7 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicReference;
 import org.apache.hadoop.conf.Configuration;
@@ -109,6 +114,9 @@ final class Master {
     TaskFile taskSettings =
         store.pin(store.add(TezConstants.TEZ_PB_BINARY_CONF_NAME, new ByteArrayInputStream(settings.forTasks())));
     scripts = new TaskScripts(store, taskSettings, config.getUser(), shuffle);
+    if (launch != null) {
+      pool.prepareWith(scripts.preparation(launch.context().getEnvironment(), filesToLoadAhead()));
+    }
     allocator = new Allocator(pool, attempt, tez::isIdle);
     InProcessYarn.install(allocator, new Launcher(pool, scripts));
 
@@ -122,6 +130,9 @@ final class Master {
   }
 
   void launchTez() throws IOException, InterruptedException {
+    if (launch != null) {
+      guessTasks();
+    }
     tez.broken.thenRun(() -> ledger.stop("TezError"));
     // Tez recovers a DAG as it starts, so a replacement must first be sent that DAG's files.
     if (config.getAttempt() == 1) {
@@ -129,6 +140,10 @@ final class Master {
     }
     if (config.getPool().getPrewarm() > 0) {
       runner.first(this::prewarm);
+    }
+    // A client takes a while to submit its first DAG.
+    if (launch != null) {
+      runner.first(HiveWarmup::initializeIfPresent);
     }
   }
 
@@ -165,6 +180,17 @@ final class Master {
     Files.createDirectories(home.resolve("logs"));
     try (OutputStream none = Files.newOutputStream(home.resolve(TezConstants.TEZ_AM_LOCAL_RESOURCES_PB_FILE_NAME))) {
       PlanLocalResourcesProto.getDefaultInstance().writeDelimitedTo(none);
+    }
+  }
+
+  /** Hive gives its tasks the files of its master. Of other clients, that is not known. */
+  private List<TaskFile> filesToLoadAhead() {
+    return HiveWarmup.isHivePresent() ? store.keptBefore() : List.of();
+  }
+
+  private void guessTasks() throws IOException {
+    if (ClientFiles.need(launch.context().getEnvironment(), store.keptBefore(), store) == Need.NOTHING) {
+      TaskGuess.of(conf, config.getPool()).filter(jvm -> jvm.launch().shape().isPlain()).ifPresent(pool::guess);
     }
   }
 

@@ -4,8 +4,9 @@ import io.grpc.Status;
 import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.StreamObserver;
 import io.tezoperator.common.Refusal;
+import io.tezoperator.files.FileStore;
 import io.tezoperator.launch.Image;
-import io.tezoperator.launch.TaskScripts;
+import io.tezoperator.launch.TaskInput;
 import io.tezoperator.proto.AdmitRequest;
 import io.tezoperator.proto.Certificate;
 import io.tezoperator.proto.ClaimRequest;
@@ -19,13 +20,14 @@ import io.tezoperator.proto.MasterState;
 import io.tezoperator.proto.Protocol;
 import io.tezoperator.proto.Snapshot;
 import io.tezoperator.proto.StopRequest;
+import io.tezoperator.proto.TaskAssignment;
+import io.tezoperator.proto.TaskFile;
 import io.tezoperator.proto.WatchRequest;
-import io.tezoperator.rehearsal.SpareMain;
 import io.tezoperator.rehearsal.Stage;
-import io.tezoperator.seam.StandbyJvm;
+import io.tezoperator.seam.SpareJvm;
 import io.tezoperator.seam.WorkerService;
 import io.tezoperator.settings.Settings;
-import io.tezoperator.submit.TaskDefaults;
+import io.tezoperator.submit.TaskGuess;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -34,9 +36,6 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
-import org.apache.hadoop.conf.Configuration;
-import org.apache.tez.dag.api.TezException;
-import org.apache.tez.dag.api.records.DAGProtos.PlanTaskConfiguration;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -47,10 +46,12 @@ final class Standby extends MasterGrpc.MasterImplBase {
   final SecureServer server;
   private final MasterConfig config;
   private final Path home;
-  private final WaitingRoom room;
   private final Set<StreamObserver<Snapshot>> watchers = new HashSet<>();
   /** The master that follows within this JVM, or null if none does. */
   private final CompletableFuture<MasterService> successor = new CompletableFuture<>();
+  private WaitingRoom room;
+  /** Hive's jar, if the template names one. */
+  private List<TaskFile> loaded = List.of();
   private long idleSince = System.currentTimeMillis();
   private ClaimRequest claim;
   private String stopReason;
@@ -60,29 +61,19 @@ final class Standby extends MasterGrpc.MasterImplBase {
     this.config = config;
     this.home = Path.of(arguments[1]);
     this.server = new SecureServer(config, arguments);
-    this.room = new WaitingRoom(taskJvm(config), this::publish);
-  }
-
-  /** One for tasks of the size and with the options that the template's own settings give. Null if there are none. */
-  private static StandbyJvm taskJvm(MasterConfig config) {
-    try {
-      Configuration conf = new Settings(config, null).configuration();
-      PlanTaskConfiguration.Builder tasks = TaskDefaults.of(conf);
-      if (tasks.getMemoryMb() < 1 || tasks.getMemoryMb() > config.getPool().getMemoryMb()) {
-        return null;
-      }
-      return new StandbyJvm(tasks.getMemoryMb(), TaskScripts.ahead(TaskDefaults.launchOptions(tasks, conf),
-          TaskDefaults.environmentOf(tasks), SpareMain.class));
-    } catch (Refusal | IOException | TezException | RuntimeException e) {
-      // The application meets the same fault, and has a client to tell.
-      LoggerFactory.getLogger(Standby.class).warn("Cannot start a task JVM ahead: {}", e.getMessage());
-      return null;
-    }
   }
 
   /** Rehearses, and waits for an application. Returns the config of its master, which it also leaves for that. */
-  MasterConfig awaitClaim() throws IOException, InterruptedException, ExecutionException, ReflectiveOperationException {
+  MasterConfig awaitClaim()
+      throws IOException, InterruptedException, ExecutionException, ReflectiveOperationException, Refusal {
     Stage.perform(home.resolve("rehearsal"), folder -> MasterRehearsal.run(config, folder));
+    FileStore store = new FileStore(home.resolve("files"));
+    TaskAssignment.Builder rehearsal = TaskAssignment.newBuilder();
+    if (!config.getClient().getHiveJar().isEmpty()) {
+      loaded = StandbyHive.load(config, store, home);
+      rehearsal.setClassPath(StandbyHive.CLASS_PATH);
+    }
+    room = new WaitingRoom(taskJvm(), new TaskInput(rehearsal.build(), loaded), store, this::publish);
     Image.checksums();
     server.serve(this, room);
     if (!isClaimed()) {
@@ -102,6 +93,20 @@ final class Standby extends MasterGrpc.MasterImplBase {
     }
     Files.write(home.resolve(Main.CONFIG), claimed.build().toByteArray());
     return claimed.build();
+  }
+
+  /** Null if the template's settings are at fault, which the application will meet too. */
+  private SpareJvm taskJvm() {
+    try {
+      return TaskGuess.of(new Settings(config, null).configuration(), config.getPool()).orElse(null);
+    } catch (Refusal | IOException | RuntimeException e) {
+      LoggerFactory.getLogger(Standby.class).warn("Cannot start a task JVM ahead: {}", e.getMessage());
+      return null;
+    }
+  }
+
+  List<TaskFile> loaded() {
+    return loaded;
   }
 
   /** False if it is to stop. */

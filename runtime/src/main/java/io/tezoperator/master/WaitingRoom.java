@@ -2,11 +2,16 @@ package io.tezoperator.master;
 
 import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.StreamObserver;
+import io.tezoperator.files.FileSender;
+import io.tezoperator.files.FileStore;
+import io.tezoperator.launch.TaskInput;
+import io.tezoperator.proto.Chunk;
+import io.tezoperator.proto.FetchRequest;
 import io.tezoperator.proto.Hello;
 import io.tezoperator.proto.WorkerCommand;
 import io.tezoperator.proto.WorkerEvent;
 import io.tezoperator.proto.WorkersGrpc;
-import io.tezoperator.seam.StandbyJvm;
+import io.tezoperator.seam.SpareJvm;
 import io.tezoperator.seam.WorkerService;
 import java.util.ArrayList;
 import java.util.List;
@@ -14,15 +19,19 @@ import java.util.function.Consumer;
 
 /** Holds a standby's workers, and starts a JVM on each. */
 final class WaitingRoom extends WorkersGrpc.WorkersImplBase {
-  private final StandbyJvm jvm;
+  private final SpareJvm jvm;
+  private final TaskInput rehearsal;
+  private final FileStore store;
   private final Runnable onChange;
   private final List<Guest> guests = new ArrayList<>();
   /** What becomes of each worker, those that come later too. Null while they wait. */
   private Consumer<Guest> exit;
 
   /** The JVM is null if there is to be none. */
-  WaitingRoom(StandbyJvm jvm, Runnable onChange) {
+  WaitingRoom(SpareJvm jvm, TaskInput rehearsal, FileStore store, Runnable onChange) {
     this.jvm = jvm;
+    this.rehearsal = rehearsal;
+    this.store = store;
     this.onChange = onChange;
   }
 
@@ -52,6 +61,11 @@ final class WaitingRoom extends WorkersGrpc.WorkersImplBase {
     return new Guest(commands);
   }
 
+  @Override
+  public void fetch(FetchRequest request, StreamObserver<Chunk> chunks) {
+    FileSender.send(store, request, chunks);
+  }
+
   private synchronized void hear(Guest guest, WorkerEvent event) {
     if (guest.master != null) {
       guest.master.onNext(event);
@@ -67,7 +81,7 @@ final class WaitingRoom extends WorkersGrpc.WorkersImplBase {
       guests.add(guest);
       guest.hasJvm = jvm != null;
       if (guest.hasJvm) {
-        guest.commands.onNext(jvm.start());
+        jvm.start(rehearsal).forEach(guest.commands::onNext);
       }
     }
   }

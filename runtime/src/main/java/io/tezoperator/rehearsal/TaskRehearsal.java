@@ -61,10 +61,9 @@ final class TaskRehearsal implements TezTaskUmbilicalProtocol {
     }
   }
 
-  /** The rehearsal ends early once the JVM's assignment has come. */
   @Override
-  public synchronized ContainerTask getTask(ContainerContext jvm) throws IOException {
-    if (given == TASKS || System.in.available() > 0) {
+  public synchronized ContainerTask getTask(ContainerContext jvm) {
+    if (given == TASKS || SpareMain.hasInput()) {
       return new ContainerTask(null, true, null, null, false);
     }
     TezTaskAttemptID attempt = TezTaskAttemptID.fromString("attempt_1_0001_1_00_" + given++ + "_0");

@@ -1,9 +1,9 @@
 package io.tezoperator.rehearsal;
 
 import io.grpc.stub.StreamObserver;
-import io.tezoperator.proto.AssignJvm;
 import io.tezoperator.proto.Exited;
 import io.tezoperator.proto.Hello;
+import io.tezoperator.proto.JvmInput;
 import io.tezoperator.proto.TaskAssignment;
 import io.tezoperator.proto.WorkerCommand;
 import io.tezoperator.proto.WorkerEvent;
@@ -55,9 +55,9 @@ public final class ThreadWorker implements StreamObserver<WorkerCommand> {
     return loops.computeIfAbsent(jvm, unused -> new CompletableFuture<>());
   }
 
-  private void run(AssignJvm assign) {
+  private void run(JvmInput assign) {
     try {
-      TaskAssignment assignment = TaskAssignment.parseFrom(assign.getInput());
+      TaskAssignment assignment = TaskAssignment.parseDelimitedFrom(assign.getBytes().newInput());
       TezChild loop = Stage.taskLoop(new Configuration(conf), assignment.getArgumentsList(),
           Tokens.decode(assignment.getCredentials()), folder);
       loopOf(assign.getJvm()).complete(loop);

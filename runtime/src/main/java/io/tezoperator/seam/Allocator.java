@@ -175,7 +175,7 @@ public final class Allocator {
       ResourceRequest ask = asks.get(priority);
       int memoryMb = memoryOf(ask);
       // Pacing would take an idle JVM of the wrong size for one whose task waits.
-      pool.jvms().filter(jvm -> jvm.isUnusedStandby() && jvm.memoryMb != memoryMb).toList()
+      pool.jvms().filter(jvm -> jvm.isUnusedGuess() && jvm.memoryMb != memoryMb).toList()
           .forEach(jvm -> pool.stop(jvm, ContainerExitStatus.ABORTED));
       while (ask.getNumContainers() > 0) {
         Set<String> hinted = hints.getOrDefault(priority, Set.of());

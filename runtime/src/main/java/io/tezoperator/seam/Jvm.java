@@ -1,5 +1,6 @@
 package io.tezoperator.seam;
 
+import io.tezoperator.launch.TaskInput;
 import io.tezoperator.launch.TaskLaunch;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 
@@ -12,6 +13,8 @@ final class Jvm {
   ContainerId container;
   /** Null until it is started. */
   TaskLaunch launch;
+  /** Null unless it was started ahead of its client's tasks. */
+  TaskInput preparation;
   /** What Tez will be told once it has gone; null unless it was told to stop. */
   Integer stopStatus;
   /** Since when it has been idle while an ask went unmet, or 0. */
@@ -27,21 +30,20 @@ final class Jvm {
     return stopStatus != null;
   }
 
-  /** Whether a standby has started it, with no files and for no user. */
-  boolean isRehearsed() {
-    return number == StandbyJvm.NUMBER;
-  }
-
   /** Call this once it has been started. */
   boolean fits(TaskLaunch wanted) {
-    return isRehearsed() ? launch.shape().equals(wanted.shape()) : launch.equals(wanted);
+    if (preparation == null) {
+      return launch.equals(wanted);
+    }
+    return launch.shape().equals(wanted.shape()) && preparation.suits(wanted);
   }
 
   boolean isSpare() {
     return container == null && !isStopping();
   }
 
-  boolean isUnusedStandby() {
-    return isSpare() && isRehearsed();
+  /** Nobody has asked for such a JVM, so it keeps no worker from retiring. */
+  boolean isUnusedGuess() {
+    return isSpare() && preparation != null;
   }
 }

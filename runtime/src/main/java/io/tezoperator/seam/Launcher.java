@@ -1,7 +1,6 @@
 package io.tezoperator.seam;
 
 import com.google.protobuf.ByteString;
-import io.tezoperator.launch.ClientFiles;
 import io.tezoperator.launch.TaskLaunch;
 import io.tezoperator.launch.TaskScripts;
 import io.tezoperator.proto.TaskAssignment;
@@ -47,13 +46,12 @@ public final class Launcher {
     }
     Map<String, String> environment = context.getEnvironment();
     TaskLaunch launch = scripts.launch(command.group(1), environment);
-    // A task reaches its master through its worker's agent. One of its files always holds the settings.
+    // A task reaches its master through its worker's agent.
     TaskAssignment assignment = TaskAssignment.newBuilder()
         .addArguments(TokenOnly.LOOPBACK).addAllArguments(List.of(command.group(2).split(" ")))
         .setCredentials(ByteString.copyFrom(context.getTokens().duplicate()))
-        .putAllVariables(scripts.lateVariables(environment))
-        .setClassPath(launch.files().size() > 1 ? ClientFiles.classPath(environment) : "").build();
-    pool.launch(id, launch, assignment.toByteString());
+        .putAllVariables(scripts.lateVariables(environment)).setClassPath(launch.classPath()).build();
+    pool.launch(id, launch, assignment);
 
     Map<String, ByteBuffer> services = new HashMap<>();
     context.getServiceData().keySet().forEach(name -> services.put(name, TaskScripts.shufflePort()));

@@ -1,14 +1,14 @@
 package io.tezoperator.seam;
 
-import com.google.protobuf.ByteString;
 import io.grpc.stub.StreamObserver;
+import io.tezoperator.launch.TaskInput;
 import io.tezoperator.launch.TaskLaunch;
-import io.tezoperator.proto.AssignJvm;
 import io.tezoperator.proto.Exited;
 import io.tezoperator.proto.Hello;
 import io.tezoperator.proto.Load;
 import io.tezoperator.proto.Pool;
 import io.tezoperator.proto.StartJvm;
+import io.tezoperator.proto.TaskAssignment;
 import io.tezoperator.proto.Welcome;
 import io.tezoperator.proto.WorkerCommand;
 import java.util.ArrayList;
@@ -49,6 +49,10 @@ public final class WorkerPool {
   private final List<NodeId> lost = new ArrayList<>();
   /** The last lines of the running DAG's JVMs that have ended, the latest last. */
   private final Map<ContainerId, String> tails = new LinkedHashMap<>();
+  /** For each JVM that is started ahead of its client's tasks. */
+  private TaskInput preparation;
+  /** Null unless a JVM is to be started on the next worker that comes. */
+  private SpareJvm guess;
   private int workerSerial;
   private long jvmSerial;
   private boolean dagRunning;
@@ -62,7 +66,28 @@ public final class WorkerPool {
     this.onTrouble = onTrouble;
   }
 
-  synchronized Worker attach(Hello hello, StreamObserver<WorkerCommand> commands) {
+  /** Call this before any JVM is started ahead. */
+  public synchronized void prepareWith(TaskInput input) {
+    preparation = input;
+  }
+
+  /** Starts this JVM on the first worker, now or as it comes, unless Tez or a standby has had one first. */
+  public synchronized void guess(SpareJvm spare) {
+    guess = spare;
+    workers.stream().findFirst().ifPresent(this::startGuess);
+  }
+
+  private void startGuess(Worker worker) {
+    if (guess != null && jvms().findAny().isEmpty() && !worker.draining) {
+      Jvm jvm = reserve(worker, guess.memoryMb());
+      start(jvm, guess.launch());
+      prepare(jvm);
+    }
+    guess = null;
+  }
+
+  /** The JVM is null unless the worker is a standby's and has one. That becomes a spare. */
+  synchronized Worker attach(Hello hello, StreamObserver<WorkerCommand> commands, SpareJvm running) {
     Worker worker = new Worker(hello, workerSerial++, limits.getMemoryMb(), commands);
     if (closed) {
       worker.dismiss();
@@ -72,16 +97,14 @@ public final class WorkerPool {
     worker.send(WorkerCommand.newBuilder().setWelcome(welcome));
     workers.add(worker);
     losses.replaced(hello.getPod());
+    if (running != null) {
+      Jvm jvm = new Jvm(SpareJvm.NUMBER, worker, running.memoryMb());
+      jvm.launch = running.launch();
+      worker.jvms.put(jvm.number, jvm);
+      prepare(jvm);
+    }
+    startGuess(worker);
     changed();
-    return worker;
-  }
-
-  /** Takes a standby's worker, whose JVM becomes a spare. */
-  synchronized Worker attach(Hello hello, StreamObserver<WorkerCommand> commands, StandbyJvm running) {
-    Worker worker = attach(hello, commands);
-    Jvm jvm = new Jvm(StandbyJvm.NUMBER, worker, running.memoryMb());
-    jvm.launch = running.launch();
-    worker.jvms.put(jvm.number, jvm);
     return worker;
   }
 
@@ -137,8 +160,13 @@ public final class WorkerPool {
         .setJvm(jvm.number).setScript(launch.script()).addAllFiles(launch.files()).setMemoryMb(jvm.memoryMb)));
   }
 
+  private void prepare(Jvm jvm) {
+    jvm.preparation = preparation;
+    jvm.worker.send(WorkerCommand.newBuilder().setPrepare(preparation.toJvm(jvm.number)));
+  }
+
   /** A container that is no longer held went with its worker, and Tez is about to hear so. */
-  synchronized void launch(ContainerId container, TaskLaunch launch, ByteString assignment) {
+  synchronized void launch(ContainerId container, TaskLaunch launch, TaskAssignment assignment) {
     Jvm jvm = containers.get(container);
     if (jvm == null || jvm.isStopping()) {
       return;
@@ -155,8 +183,8 @@ public final class WorkerPool {
     if (jvm.launch == null) {
       start(jvm, launch);
     }
-    jvm.worker.send(WorkerCommand.newBuilder().setAssign(AssignJvm.newBuilder().setJvm(jvm.number)
-        .setInput(assignment).addAllFiles(jvm.isRehearsed() ? launch.files() : List.of())));
+    TaskInput input = new TaskInput(assignment, jvm.preparation == null ? List.of() : jvm.preparation.lacks(launch));
+    jvm.worker.send(WorkerCommand.newBuilder().setAssign(input.toJvm(jvm.number)));
   }
 
   synchronized void stop(ContainerId container, int status) {
@@ -299,7 +327,7 @@ public final class WorkerPool {
 
   void retireIdle(long now) {
     for (Worker worker : List.copyOf(workers)) {
-      boolean unused = !worker.holdsData && worker.jvms.values().stream().allMatch(Jvm::isUnusedStandby);
+      boolean unused = !worker.holdsData && worker.jvms.values().stream().allMatch(Jvm::isUnusedGuess);
       if (unused && workers.size() > limits.getMin() && now - worker.lastUsedMillis >= limits.getIdleTimeoutMillis()) {
         worker.dismiss();
         detach(worker);

@@ -1,9 +1,9 @@
 package io.tezoperator.seam;
 
-import com.google.protobuf.UnsafeByteOperations;
 import io.grpc.Status;
 import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.StreamObserver;
+import io.tezoperator.files.FileSender;
 import io.tezoperator.files.FileStore;
 import io.tezoperator.logs.LogArchive;
 import io.tezoperator.proto.Chunk;
@@ -13,14 +13,9 @@ import io.tezoperator.proto.Protocol;
 import io.tezoperator.proto.WorkerCommand;
 import io.tezoperator.proto.WorkerEvent;
 import io.tezoperator.proto.WorkersGrpc;
-import java.io.IOException;
-import java.io.InputStream;
-import org.apache.hadoop.io.IOUtils;
 
 /** The gRPC service for this master's workers. */
 public final class WorkerService extends WorkersGrpc.WorkersImplBase {
-  private static final int CHUNK_BYTES = 256 * 1024;
-
   private final WorkerPool pool;
   private final FileStore store;
 
@@ -37,9 +32,8 @@ public final class WorkerService extends WorkersGrpc.WorkersImplBase {
   }
 
   /** Takes over a worker that has said its hello elsewhere. The JVM is null unless one runs there. */
-  public StreamObserver<WorkerEvent> adopt(Hello hello, StreamObserver<WorkerCommand> commands, StandbyJvm running) {
-    Worker worker = running == null ? pool.attach(hello, commands) : pool.attach(hello, commands, running);
-    return new Events(commands, worker);
+  public StreamObserver<WorkerEvent> adopt(Hello hello, StreamObserver<WorkerCommand> commands, SpareJvm running) {
+    return new Events(commands, pool.attach(hello, commands, running));
   }
 
   private final class Events implements StreamObserver<WorkerEvent> {
@@ -62,7 +56,7 @@ public final class WorkerService extends WorkersGrpc.WorkersImplBase {
           default -> pool.exited(worker, event.getExited());
         }
       } else if (event.getHello().getProtocol() >= Protocol.PROTOCOL_OLDEST_VALUE) {
-        worker = pool.attach(event.getHello(), commands);
+        worker = pool.attach(event.getHello(), commands, null);
       } else {
         commands.onError(Status.UNIMPLEMENTED.withDescription("the worker's image differs from the master's")
             .asException());
@@ -80,32 +74,8 @@ public final class WorkerService extends WorkersGrpc.WorkersImplBase {
     }
   }
 
-  /** Sends only as fast as the worker reads, so that a large file never sits in memory. */
   @Override
-  public void fetch(FetchRequest request, StreamObserver<Chunk> observer) {
-    ServerCallStreamObserver<Chunk> chunks = (ServerCallStreamObserver<Chunk>) observer;
-    InputStream file;
-    try {
-      file = store.open(request.getDigest());
-    } catch (IOException e) {
-      chunks.onError(Status.NOT_FOUND.withDescription(e.getMessage()).asException());
-      return;
-    }
-    chunks.setOnCancelHandler(() -> IOUtils.closeStream(file));
-    chunks.setOnCloseHandler(() -> IOUtils.closeStream(file));
-    chunks.setOnReadyHandler(() -> {
-      try {
-        while (chunks.isReady()) {
-          byte[] data = file.readNBytes(CHUNK_BYTES);
-          if (data.length == 0) {
-            chunks.onCompleted();
-            return;
-          }
-          chunks.onNext(Chunk.newBuilder().setData(UnsafeByteOperations.unsafeWrap(data)).build());
-        }
-      } catch (IOException e) {
-        chunks.onError(Status.INTERNAL.withDescription(e.getMessage()).asException());
-      }
-    });
+  public void fetch(FetchRequest request, StreamObserver<Chunk> chunks) {
+    FileSender.send(store, request, chunks);
   }
 }

@@ -5,6 +5,7 @@ import io.tezoperator.proto.TaskAssignment;
 import io.tezoperator.tokens.Tokens;
 import java.io.IOException;
 import java.security.GeneralSecurityException;
+import java.util.Objects;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.tez.common.TezUtilsInternal;
 import org.apache.tez.dag.api.TezException;
@@ -18,7 +19,11 @@ public final class TaskMain {
 
   public static void main(String[] unused) throws Exception {
     prepare();
-    run(TaskAssignment.parseFrom(System.in));
+    run(nextInput());
+  }
+
+  public static TaskAssignment nextInput() throws IOException {
+    return Objects.requireNonNull(TaskAssignment.parseDelimitedFrom(System.in), "the worker's agent has gone");
   }
 
   /** Needs the task's variables and files. */

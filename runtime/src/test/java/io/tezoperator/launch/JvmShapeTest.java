@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class JvmShapeTest {
@@ -29,5 +30,16 @@ class JvmShapeTest {
     assertFalse(JvmShape.of("-Xmx819m", Map.of("TZ", "UTC")).isMetBy(running, 1228));
     // A heap that the user has chosen may be meant to leave room for something else.
     assertFalse(JvmShape.of("-XX:+UseG1GC -Xmx819m", Map.of()).isMetBy(running, 1228));
+  }
+
+  @Test
+  void aJvmThatMayNeedItsClientsFilesToStartIsKnown() {
+    assertTrue(JvmShape.of("-server -Xmx819m -XX:+UseG1GC -XX:NewRatio=8 -Dhdp.version=3", Map.of()).isPlain());
+    assertFalse(JvmShape.of("-Xmx819m -javaagent:agent.jar", Map.of()).isPlain());
+    assertFalse(JvmShape.of("-Xmx819m", Map.of("JAVA_TOOL_OPTIONS", "-javaagent:agent.jar")).isPlain());
+
+    JvmShape shape = JvmShape.of("-Djava.security.krb5.conf=krb5.conf", Map.of("TRUST", "$PWD/stores"));
+    assertEquals(List.of("krb5.conf", "stores/a.jks"),
+        Stream.of("krb5.conf", "stores/a.jks", "app.jar").filter(shape::names).toList());
   }
 }

@@ -1,11 +1,13 @@
 package io.tezoperator.seam;
 
-import com.google.protobuf.ByteString;
 import io.grpc.stub.StreamObserver;
+import io.tezoperator.launch.TaskInput;
 import io.tezoperator.launch.TaskLaunch;
 import io.tezoperator.proto.Hello;
 import io.tezoperator.proto.Pool;
 import io.tezoperator.proto.Snapshot;
+import io.tezoperator.proto.TaskAssignment;
+import io.tezoperator.proto.TaskFile;
 import io.tezoperator.proto.Welcome;
 import io.tezoperator.proto.WorkerCommand;
 import java.util.ArrayList;
@@ -22,7 +24,8 @@ import org.apache.hadoop.yarn.api.records.ResourceRequest;
 
 /** A pool of up to three workers of 2 GiB, with Tez's scheduler and the workers played by the test. */
 final class TestPool {
-  static final TaskLaunch LAUNCH = new TaskLaunch("java", List.of(), null);
+  static final TaskFile SETTINGS = file("tez-conf.pb");
+  static final TaskLaunch LAUNCH = new TaskLaunch("java", List.of(SETTINGS), null, "");
 
   final List<String> troubles = new ArrayList<>();
   /** What workers were told, such as "a START". */
@@ -34,11 +37,19 @@ final class TestPool {
   final Allocator allocator =
       new Allocator(pool, ApplicationAttemptId.newInstance(ApplicationId.newInstance(1, 1), 1), container -> false);
 
-  Worker attach(String pod) {
-    return pool.attach(hello(pod), commandsTo(pod));
+  TestPool() {
+    pool.prepareWith(new TaskInput(TaskAssignment.getDefaultInstance(), List.of(SETTINGS)));
   }
 
-  Worker attach(String pod, StandbyJvm running) {
+  static TaskFile file(String path) {
+    return TaskFile.newBuilder().setPath(path).build();
+  }
+
+  Worker attach(String pod) {
+    return attach(pod, null);
+  }
+
+  Worker attach(String pod, SpareJvm running) {
     return pool.attach(hello(pod), commandsTo(pod), running);
   }
 
@@ -79,7 +90,7 @@ final class TestPool {
   /** Asks for one container, and launches it. */
   Container run(int memoryMb, TaskLaunch launch) throws InterruptedException {
     Container container = heartbeat(ask(1, memoryMb, 1)).getAllocatedContainers().get(0);
-    pool.launch(container.getId(), launch, ByteString.EMPTY);
+    pool.launch(container.getId(), launch, TaskAssignment.getDefaultInstance());
     return container;
   }
 

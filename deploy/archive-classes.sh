@@ -1,6 +1,6 @@
 #!/bin/sh
-# Runs in the image's build. It counts words once, and stores the classes that this loads where every JVM can map them,
-# which halves the time that a master or a task takes to start.
+# Runs in the image's build. It counts words and rehearses a cluster's master, and stores the classes that these load
+# where every JVM can map them. That halves the time that a master or a task takes to start.
 set -eu
 home=/opt/tez-operator
 work=$(mktemp -d)
@@ -15,9 +15,14 @@ jars=$(printf '%s:' $home/lib/*.jar)
 archived=${jars%%:"$home"/lib/zz-*}
 # Tez looks its own host up, which a build's network may not know.
 echo "127.0.0.1 localhost $(uname -n)" >"$work/hosts"
-JAVA_TOOL_OPTIONS="-XX:DumpLoadedClassList=$work/classes -Djdk.net.hosts.file=$work/hosts" \
+JAVA_TOOL_OPTIONS="-XX:DumpLoadedClassList=$work/local -Djdk.net.hosts.file=$work/hosts" \
   kubectl-tez run --local "$work/ordered-wordcount.yaml"
-java -cp "${jars%:}" io.tezoperator.task.ClassList >>"$work/classes"
+tez-operator master-config "$work/master.pb"
+java -XX:DumpLoadedClassList="$work/cluster" -XX:TieredStopAtLevel=1 -Djdk.net.hosts.file="$work/hosts" \
+  -Dlog4j.configuration=tez-operator-log4j.properties -cp "${jars%:}" io.tezoperator.master.ArchiveTraining "$work/master.pb" "$work/stage"
+java -cp "${jars%:}" io.tezoperator.task.ClassList >"$work/packages"
+# Each run numbers its classes from 0, and a list may have no number twice.
+sed 's/ id: .*//' "$work/local" "$work/cluster" "$work/packages" | awk '!seen[$0]++' >"$work/classes"
 java -Xshare:dump -Xlog:disable -XX:SharedClassListFile="$work/classes" -XX:SharedArchiveFile=$home/classes.jsa -cp "$archived"
 # A JVM that rejects the archive would only warn, and start slowly.
 java -Xshare:on -XX:SharedArchiveFile=$home/classes.jsa -cp "$jars$home/extra/*" -version

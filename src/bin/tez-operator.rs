@@ -2,6 +2,8 @@ use std::{fs, path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Parser;
+use prost::Message;
+use tez_api::names::Application;
 use tez_k8s::signals;
 use tez_operator::controller;
 use tracing_subscriber::EnvFilter;
@@ -23,6 +25,9 @@ enum Command {
     Reference,
     /// Print the table of reasons
     Reasons,
+    /// Write the config of a default master, with which the image's build rehearses
+    #[command(hide = true)]
+    MasterConfig { file: PathBuf },
 }
 
 fn main() -> ExitCode {
@@ -70,6 +75,10 @@ async fn run(command: Command) -> Result<()> {
         }
         Command::Reference => print!("{}", tez_api::reference()),
         Command::Reasons => print!("{}", tez_api::reasons()),
+        Command::MasterConfig { file } => {
+            let application = Application { namespace: String::new(), session: String::new(), id: String::new() };
+            fs::write(file, tez_compile::settings::for_cluster(&Default::default(), &application, 1).encode_to_vec())?;
+        }
     }
     Ok(())
 }

@@ -209,6 +209,12 @@ extern "system" fn Java_io_tezoperator_shuffle_Native_next(
     })
 }
 
+#[unsafe(no_mangle)]
+extern "system" fn Java_io_tezoperator_shuffle_Native_progress(_: JNIEnv, _: JClass, merge: i64) -> f32 {
+    // A heartbeat may ask after the merge has been closed.
+    with_merge(merge, |open| Ok(open.merge.progress())).unwrap_or_default()
+}
+
 /// Returns each partition's offset, unpacked size and stored size, and then the number of records.
 #[unsafe(no_mangle)]
 extern "system" fn Java_io_tezoperator_shuffle_Native_write<'a>(

@@ -16,6 +16,8 @@ pub struct Merge {
     order: Order,
     heap: BinaryHeap<Front>,
     added: u32,
+    /// The size of all runs that were added.
+    size: u64,
     /// Where the last key stands in the order.
     last_place: Option<u128>,
     last_tail: Vec<u8>,
@@ -33,11 +35,12 @@ struct Front {
 
 impl Merge {
     pub fn new(order: Order) -> Self {
-        Self { order, heap: BinaryHeap::new(), added: 0, last_place: None, last_tail: Vec::new() }
+        Self { order, heap: BinaryHeap::new(), added: 0, size: 0, last_place: None, last_tail: Vec::new() }
     }
 
     pub fn add(&mut self, mut run: Run) -> io::Result<()> {
         if run.advance()? != Step::End {
+            self.size = self.size.saturating_add(run.size);
             let mut front = Front { place: 0, tail_length: 0, number: self.added, run: Box::new(run) };
             front.rank(self.order);
             self.heap.push(front);
@@ -48,6 +51,12 @@ impl Merge {
 
     pub fn is_done(&self) -> bool {
         self.heap.is_empty()
+    }
+
+    /// The share of the runs' bytes that has been passed on, from 0 to 1.
+    pub fn progress(&self) -> f32 {
+        let left = self.heap.iter().fold(0, |sum: u64, front| sum.saturating_add(front.run.bytes_left()));
+        1.0 - left as f32 / self.size.max(1) as f32
     }
 
     /// Goes on until the sink is full or no record is left.

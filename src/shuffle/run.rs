@@ -10,7 +10,7 @@ use crate::{
     codec::Codec,
     damaged,
     records::{END, END_OF_VALUES, PARTITION, REPEAT, read_vlong},
-    segment,
+    segment::{self, Meter},
 };
 
 /// Java counts this much against its budget for each run.
@@ -33,6 +33,9 @@ pub struct Run {
     input: Box<dyn Read + Send>,
     /// Its file and the segments that have yet to be read, if it is in one.
     file: Option<(PathBuf, Codec, std::vec::IntoIter<Place>)>,
+    /// Its size as it is stored, and how much of that has been read.
+    pub size: u64,
+    meter: Meter,
     buffer: Vec<u8>,
     unread: Range<usize>,
     repeats: bool,
@@ -45,7 +48,7 @@ impl Run {
     /// The input has the records of one segment, or what `sort` has returned.
     pub fn in_memory(input: Box<dyn Read + Send>, size: u64) -> Self {
         let buffer = vec![0; size.clamp(16, BUFFER) as usize];
-        Self { input, file: None, buffer, unread: 0..0, repeats: false, partition: 0, key: Vec::new(), value: 0..0 }
+        Self { input, file: None, size, meter: Meter::default(), buffer, unread: 0..0, repeats: false, partition: 0, key: Vec::new(), value: 0..0 }
     }
 
     pub fn in_file(path: PathBuf, codec: Codec, segments: Vec<Place>) -> Self {
@@ -53,6 +56,11 @@ impl Run {
         // An empty segment leads to the first.
         let empty = Box::new(&[END as u8; 2][..]);
         Self { file: Some((path, codec, segments.into_iter())), ..Self::in_memory(empty, size) }
+    }
+
+    /// How much of `size` is still to come. For a compressed file it is an estimate.
+    pub fn bytes_left(&self) -> u64 {
+        (self.size.saturating_sub(self.meter.total()).saturating_add(self.unread.len() as u64)).min(self.size)
     }
 
     #[inline]
@@ -110,7 +118,7 @@ impl Run {
         // The checksum comes last.
         io::copy(&mut self.input, &mut io::sink())?;
         let Some(place) = segments.next() else { return Ok(false) };
-        self.input = segment::open(path, place.offset, place.stored, *codec)?;
+        self.input = segment::open(path, place.offset, place.stored, *codec, self.meter.clone())?;
         self.partition = place.partition;
         self.unread = 0..0;
         Ok(true)
@@ -151,9 +159,13 @@ impl Run {
             // A large record has passed, and every run of a merge may have had one.
             self.buffer = vec![0; BUFFER as usize];
         }
-        match self.input.read(&mut self.buffer[self.unread.end..])? {
-            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-            size => self.unread.end += size,
+        let size = self.input.read(&mut self.buffer[self.unread.end..])?;
+        if size == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        self.unread.end += size;
+        if self.file.is_none() {
+            self.meter.add(size);
         }
         Ok(())
     }

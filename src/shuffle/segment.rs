@@ -4,6 +4,10 @@ use std::{
     fs::File,
     io::{self, BufWriter, Read, Seek, SeekFrom, Write},
     path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use crate::{
@@ -26,21 +30,36 @@ pub struct Extent {
     pub stored: u64,
 }
 
-/// The records' bytes of the segment that has this many bytes from this offset.
-pub fn open(path: &Path, offset: u64, stored: u64, codec: Codec) -> io::Result<Box<dyn Read + Send>> {
+/// Adds up the bytes that are read from a source, also once a decompressor owns that source.
+#[derive(Clone, Default)]
+pub struct Meter(Arc<AtomicU64>);
+
+impl Meter {
+    pub fn add(&self, bytes: usize) {
+        self.0.fetch_add(bytes as u64, Ordering::Relaxed);
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// The records' bytes of the segment that has this many bytes from this offset. The meter counts the stored bytes.
+pub fn open(path: &Path, offset: u64, stored: u64, codec: Codec, meter: Meter) -> io::Result<Box<dyn Read + Send>> {
     let (mut file, mut header) = (File::open(path)?, [0; HEADER as usize]);
     file.seek(SeekFrom::Start(offset))?;
     file.read_exact(&mut header)?;
     let rest = stored.checked_sub(HEADER + CHECKSUM).filter(|_| header.starts_with(MAGIC));
     let rest = rest.ok_or_else(|| damaged("a segment has no header"))?;
     let codec = if header[3] == 1 { codec } else { Codec::None };
-    codec::decompress(codec, Checked { file, rest, sum: crc32fast::Hasher::new() }, rest)
+    codec::decompress(codec, Checked { file, rest, sum: crc32fast::Hasher::new(), meter }, rest)
 }
 
 struct Checked {
     file: File,
     rest: u64,
     sum: crc32fast::Hasher,
+    meter: Meter,
 }
 
 impl Read for Checked {
@@ -49,6 +68,7 @@ impl Read for Checked {
         self.file.read_exact(&mut buffer[..size])?;
         self.sum.update(&buffer[..size]);
         self.rest -= size as u64;
+        self.meter.add(size);
         if size > 0 && self.rest == 0 {
             let mut expected = [0; CHECKSUM as usize];
             self.file.read_exact(&mut expected)?;

@@ -8,6 +8,7 @@ import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.FileChunk;
 import org.apache.tez.common.counters.TaskCounter;
 import org.apache.tez.runtime.api.InputContext;
+import org.apache.tez.runtime.library.api.IOInterruptedException;
 import org.apache.tez.runtime.library.api.TezRuntimeConfiguration;
 import org.apache.tez.runtime.library.common.task.local.output.TezTaskOutputFiles;
 
@@ -16,7 +17,7 @@ public final class FetchedRuns {
   private final Configuration conf;
   private final InputContext context;
   private final Format format;
-  private final Native.Progress progress;
+  private final FirstFailure failure = new FirstFailure();
   private final long budget;
   private final List<byte[][]> inMemory = new ArrayList<>();
   private final List<FileRun> onDisk = new ArrayList<>();
@@ -26,12 +27,13 @@ public final class FetchedRuns {
   private long reservedBytes;
   private int files;
   private int skipped;
+  private boolean isMerged;
+  private volatile boolean isDiscarded;
 
-  public FetchedRuns(Configuration conf, InputContext context, long budget) throws IOException {
+  public FetchedRuns(Configuration conf, Format format, InputContext context, long budget) {
     this.conf = conf;
     this.context = context;
-    this.format = Format.of(conf);
-    this.progress = Native.progressOf(context);
+    this.format = format;
     this.budget = budget;
   }
 
@@ -46,7 +48,10 @@ public final class FetchedRuns {
       if (tryReserve(size)) {
         return true;
       }
-      spillDownTo(budget / 2);
+      // The fetcher of a second copy of some source may come after the last input is in.
+      if (!isMerged) {
+        spillDownTo(budget / 2);
+      }
       return tryReserve(size);
     }
   }
@@ -97,18 +102,20 @@ public final class FetchedRuns {
   /** Call this once all is fetched. */
   public MergedRecords merge() throws IOException {
     synchronized (merging) {
+      isMerged = true;
       spillDownTo(mayStayBytes());
       for (List<FileRun> some = Merge.surplus(onDisk, conf); !some.isEmpty(); some = Merge.surplus(onDisk, conf)) {
         count(TaskCounter.NUM_DISK_TO_DISK_MERGES, 1);
-        onDisk.add(write(some, new ArrayList<>()));
+        onDisk.add(write(nextFile(), some, new ArrayList<>()));
       }
       onDisk.forEach(run -> count(TaskCounter.ADDITIONAL_SPILLS_BYTES_READ, run.isOurs() ? run.storedBytes() : 0));
-      return new MergedRecords(new Merge(format, onDisk, inMemory), progress);
+      return new MergedRecords(new Merge(format, onDisk, inMemory), Native.progressOf(context));
     }
   }
 
   /** Lets go of all that no merge has taken over. */
   public synchronized void discard() throws IOException {
+    isDiscarded = true;
     inMemory.clear();
     for (FileRun run : onDisk) {
       run.discard();
@@ -116,30 +123,54 @@ public final class FetchedRuns {
   }
 
   private void spillDownTo(long mostBytes) throws IOException {
+    failure.guard(() -> {
+      if (holdsMoreThan(mostBytes)) {
+        spill();
+      }
+    });
+  }
+
+  private synchronized boolean holdsMoreThan(long bytes) {
+    return heldBytes > bytes;
+  }
+
+  private void spill() throws IOException {
+    Path file = nextFile();
     List<byte[][]> runs;
     long bytes;
     synchronized (this) {
-      if (heldBytes <= mostBytes) {
-        return;
-      }
       runs = new ArrayList<>(inMemory);
       bytes = heldBytes;
       inMemory.clear();
     }
     count(TaskCounter.NUM_MEM_TO_DISK_MERGES, 1);
-    FileRun run = write(new ArrayList<>(), runs);
+    FileRun run = write(file, new ArrayList<>(), runs);
     synchronized (this) {
       heldBytes -= bytes;
       onDisk.add(run);
     }
   }
 
-  private FileRun write(List<FileRun> fromDisk, List<byte[][]> fromMemory) throws IOException {
-    // Tez names a fetched file by its input and spill, and no input has a negative number.
-    Path file = new TezTaskOutputFiles(conf, context.getUniqueIdentifier(), context.getDagIdentifier())
+  /** Tez names a fetched file by its input and spill, and no input has a negative number. */
+  private Path nextFile() throws IOException {
+    return new TezTaskOutputFiles(conf, context.getUniqueIdentifier(), context.getDagIdentifier())
         .getInputFileForWrite(-1, files++, 0);
+  }
+
+  /**
+   * Only the end of the task stops a spill. An interrupt must not: Tez interrupts all fetchers once the last input is
+   * in, and one of them may be in the middle of a spill that holds the rows of other sources.
+   */
+  private void reportProgress() throws IOException {
+    context.notifyProgress();
+    if (isDiscarded) {
+      throw new IOInterruptedException("the task has ended");
+    }
+  }
+
+  private FileRun write(Path file, List<FileRun> fromDisk, List<byte[][]> fromMemory) throws IOException {
     try (Merge merge = new Merge(format, fromDisk, fromMemory)) {
-      FileRun run = merge.write(file, 1, true, true, progress);
+      FileRun run = merge.write(file, 1, true, true, this::reportProgress);
       count(TaskCounter.SPILLED_RECORDS, run.records());
       count(TaskCounter.ADDITIONAL_SPILLS_BYTES_WRITTEN, run.storedBytes());
       return run;

@@ -2,16 +2,23 @@ package io.tezoperator.shuffle;
 
 import java.io.IOException;
 import java.util.Map;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.io.RawComparator;
+import org.apache.hadoop.io.WritableComparator;
 import org.apache.tez.runtime.library.api.TezRuntimeConfiguration;
 import org.apache.tez.runtime.library.common.ConfigUtils;
 import org.apache.tez.runtime.library.common.comparator.TezBytesComparator;
 import org.apache.tez.runtime.library.common.serializer.TezBytesWritableSerialization;
 import org.apache.tez.runtime.library.utils.CodecUtils;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** The order of an edge's keys and its compression, where the library knows both. */
-record Format(KeyOrder order, Codec codec) {
+public record Format(KeyOrder order, Codec codec) {
+  static final String SWITCH = "tez.operator.shuffle.native";
+  private static final Logger LOG = LoggerFactory.getLogger(Format.class);
   private static final String IO = "org.apache.hadoop.io.";
   private static final String HIVE_KEY = "org.apache.hadoop.hive.ql.io.HiveKey";
   private static final String AS_WRITABLE = IO + "serializer.WritableSerialization";
@@ -36,10 +43,10 @@ record Format(KeyOrder order, Codec codec) {
       IO + "compress.DefaultCodec", Codec.ZLIB);
 
   /** As in src/shuffle/order.rs. */
-  enum KeyOrder { BYTES, SIZED_BYTES, TEXT, INTEGER, FLOAT, VARIABLE_INTEGER }
+  public enum KeyOrder { BYTES, SIZED_BYTES, TEXT, INTEGER, FLOAT, VARIABLE_INTEGER }
 
   /** As in src/shuffle/codec.rs. */
-  enum Codec { NONE, SNAPPY, LZ4, ZSTANDARD, ZLIB }
+  public enum Codec { NONE, SNAPPY, LZ4, ZSTANDARD, ZLIB }
 
   /** Its message says what the library does not know. */
   static final class Unknown extends IOException {
@@ -52,7 +59,35 @@ record Format(KeyOrder order, Codec codec) {
 
   /** It goes by the classes' names, so a subclass, which may have another order, is unknown. */
   static Format of(Configuration conf) throws Unknown {
+    if (!conf.getBoolean(SWITCH, true)) {
+      throw new Unknown(SWITCH + " is false");
+    }
     return new Format(orderOf(conf), codecOf(conf));
+  }
+
+  /** The task has the last word, since only its JVM knows which comparators the user's code has registered. */
+  public static Optional<Format> inTask(Configuration conf, String end) {
+    try {
+      Format format = of(conf);
+      requireKnownComparator(conf);
+      return Optional.of(format);
+    } catch (Unknown e) {
+      LOG.info("The {} is Tez's own, since {}", end, e.getMessage());
+      return Optional.empty();
+    }
+  }
+
+  /** Asks Hadoop's registry, as Tez does where no setting names a comparator. */
+  static void requireKnownComparator(Configuration conf) throws Unknown {
+    Class<?> key = ConfigUtils.getIntermediateInputKeyClass(conf);
+    RawComparator<?> comparator = ConfigUtils.getIntermediateInputKeyComparator(conf);
+    Class<?> type = comparator.getClass();
+    boolean isKnown = conf.get(TezRuntimeConfiguration.TEZ_RUNTIME_KEY_COMPARATOR_CLASS) != null
+        || type.getName().equals(key.getName() + "$Comparator") || type == WritableComparator.class;
+    if (!isKnown) {
+      throw new Unknown("the library does not know the order of " + type.getName() + ", which is registered for "
+          + key.getName());
+    }
   }
 
   private static KeyOrder orderOf(Configuration conf) throws Unknown {

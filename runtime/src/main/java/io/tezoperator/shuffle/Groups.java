@@ -30,6 +30,7 @@ public final class Groups<K, V> extends ValuesIterator<K, V> {
   public Groups(MergedRecords records, Configuration conf, TezCounters counters) throws IOException {
     super(records, null, ConfigUtils.getIntermediateInputKeyClass(conf),
         ConfigUtils.getIntermediateInputValueClass(conf), conf, null, null);
+    requireSameOrder(conf);
     this.records = records;
     SerializationFactory serializations = new SerializationFactory(conf);
     keys = serializations.getDeserializer(ConfigUtils.getIntermediateInputKeyClass(conf));
@@ -38,6 +39,16 @@ public final class Groups<K, V> extends ValuesIterator<K, V> {
     values.open(records.getValue());
     groupCounter = counters.findCounter(TaskCounter.REDUCE_INPUT_GROUPS);
     recordCounter = counters.findCounter(TaskCounter.REDUCE_INPUT_RECORDS);
+  }
+
+  /** An input starts before its processor runs, and Tez would go by a comparator that is registered only then. */
+  private static void requireSameOrder(Configuration conf) throws IOException {
+    try {
+      Format.requireKnownComparator(conf);
+    } catch (Format.Unknown e) {
+      throw new IOException(e.getMessage() + " since the merge began. Register it in the processor's `initialize`, or "
+          + "set " + Format.SWITCH + " to false.", e);
+    }
   }
 
   @Override

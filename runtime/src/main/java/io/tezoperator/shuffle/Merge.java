@@ -47,6 +47,10 @@ final class Merge implements AutoCloseable {
     return Native.next(number, into);
   }
 
+  float progress() {
+    return Native.progress(number);
+  }
+
   @Override
   public void close() throws IOException {
     Native.close(number);

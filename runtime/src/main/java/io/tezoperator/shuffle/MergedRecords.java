@@ -14,6 +14,7 @@ public final class MergedRecords implements TezRawKeyValueIterator {
   private final Merge merge;
   private final Native.Progress reporter;
   private final Progress progress = new Progress();
+  private final FirstFailure failure = new FirstFailure();
   private final Slice key = new Slice();
   private final Slice value = new Slice();
   private byte[] batch = new byte[4 << 10];
@@ -89,16 +90,20 @@ public final class MergedRecords implements TezRawKeyValueIterator {
     }
     position = 0;
     size = 0;
+    failure.guard(this::readBatch);
+    if (size == 0) {
+      progress.set(1);
+    }
+    return size > 0;
+  }
+
+  private void readBatch() throws IOException {
     int needed = merge.next(batch);
     while (needed > batch.length) {
       batch = new byte[needed + (needed >> 4)];
       needed = merge.next(batch);
     }
     size = needed;
-    if (size == 0) {
-      progress.set(1);
-    }
-    return size > 0;
   }
 
   @Override
@@ -118,8 +123,10 @@ public final class MergedRecords implements TezRawKeyValueIterator {
     return isSameKey;
   }
 
+  /** Speculation estimates a task's remaining time from this, so it follows the bytes, as Tez's own does. */
   @Override
   public Progress getProgress() {
+    progress.set(Math.max(progress.get(), merge.progress()));
     return progress;
   }
 

@@ -1,6 +1,7 @@
 package io.tezoperator.shuffle;
 
 import java.io.IOException;
+import java.util.Optional;
 import org.apache.tez.runtime.api.OutputContext;
 import org.apache.tez.runtime.library.api.KeyValuesWriter;
 import org.apache.tez.runtime.library.api.TezRuntimeConfiguration;
@@ -15,16 +16,26 @@ public final class NativeOrderedOutput extends OrderedPartitionedKVOutput {
   }
 
   @Override
-  public synchronized void start() throws IOException {
+  public synchronized void start() throws Exception {
     if (isStarted) {
       return;
     }
+    Optional<Format> format = Format.inTask(conf, "output to " + getContext().getDestinationVertexName());
+    if (format.isPresent()) {
+      startSorter(format.get());
+    } else {
+      super.start();
+    }
+    isStarted = true;
+  }
+
+  private void startSorter(Format format) throws IOException {
     memoryUpdateCallbackHandler.validateUpdateReceived();
     if (conf.getBoolean(TezRuntimeConfiguration.TEZ_RUNTIME_PIPELINED_SHUFFLE_ENABLED, false)) {
       conf.setBoolean(TezRuntimeConfiguration.TEZ_RUNTIME_ENABLE_FINAL_MERGE_IN_OUTPUT, false);
     }
-    sorter = new Sorter(getContext(), conf, getNumPhysicalOutputs(), memoryUpdateCallbackHandler.getMemoryAssigned());
-    isStarted = true;
+    long budget = memoryUpdateCallbackHandler.getMemoryAssigned();
+    sorter = new Sorter(getContext(), conf, format, getNumPhysicalOutputs(), budget);
   }
 
   @Override

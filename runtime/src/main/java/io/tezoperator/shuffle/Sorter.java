@@ -25,16 +25,17 @@ final class Sorter extends ExternalSorter {
   private final Native.Progress progress;
   private final boolean isPipelined;
   private final long budget;
+  private final FirstFailure failure = new FirstFailure();
   private final List<FileRun> spills = new ArrayList<>();
   private final List<Event> events = new ArrayList<>();
   /** Counters are slow to change, so these are added to them once for each block. */
   private long uncountedRecords;
   private long uncountedBytes;
 
-  Sorter(OutputContext context, Configuration conf, int partitions, long budget) throws IOException {
+  Sorter(OutputContext context, Configuration conf, Format format, int partitions, long budget) throws IOException {
     super(context, conf, partitions, budget);
     this.budget = budget;
-    format = Format.of(conf);
+    this.format = format;
     blocks = new Blocks(format, budget);
     progress = Native.progressOf(context);
     isPipelined = conf.getBoolean(TezRuntimeConfiguration.TEZ_RUNTIME_PIPELINED_SHUFFLE_ENABLED, false);
@@ -63,10 +64,14 @@ final class Sorter extends ExternalSorter {
     uncountedRecords++;
     outputContext.notifyProgress();
     if (blocks.isBlockFull()) {
-      count();
-      if (blocks.nextBlock()) {
-        spill(false);
-      }
+      failure.guard(this::endBlock);
+    }
+  }
+
+  private void endBlock() throws IOException {
+    count();
+    if (blocks.nextBlock()) {
+      spill(false);
     }
   }
 
@@ -99,7 +104,10 @@ final class Sorter extends ExternalSorter {
     }
   }
 
-  /** A spill that only this task will read is not, as long as all spills take less than half of its heap's size. */
+  /**
+   * Compressing costs time, so a spill that only this task will read again is left uncompressed. That holds until the
+   * spills take half of the heap's size on disk.
+   */
   private boolean isSpillWorthPacking() {
     long spilled = spills.stream().mapToLong(FileRun::storedBytes).sum();
     return !finalMergeEnabled || spilled + budget > outputContext.getTotalMemoryAvailableToTask() / 2;
@@ -119,18 +127,22 @@ final class Sorter extends ExternalSorter {
   @Override
   public synchronized void flush() throws IOException {
     try {
-      count();
-      if (finalMergeEnabled) {
-        mergeAll();
-      } else {
-        spill(true);
-      }
+      failure.guard(this::writeTheRest);
     } catch (IOException e) {
       for (FileRun spill : spills) {
         spill.discard();
       }
       cleanup();
       throw e;
+    }
+  }
+
+  private void writeTheRest() throws IOException {
+    count();
+    if (finalMergeEnabled) {
+      mergeAll();
+    } else {
+      spill(true);
     }
   }
 

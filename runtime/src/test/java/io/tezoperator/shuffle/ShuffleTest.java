@@ -30,23 +30,29 @@ import org.apache.hadoop.io.Text;
 import org.apache.hadoop.io.VIntWritable;
 import org.apache.hadoop.io.VLongWritable;
 import org.apache.hadoop.io.Writable;
+import org.apache.hadoop.io.WritableComparator;
+import org.apache.hadoop.io.compress.GzipCodec;
 import org.apache.hadoop.io.serializer.WritableSerialization;
 import org.apache.tez.common.counters.GenericCounter;
 import org.apache.tez.common.counters.TaskCounter;
 import org.apache.tez.runtime.api.TaskContext;
+import org.apache.tez.runtime.library.api.KeyValuesWriter;
 import org.apache.tez.runtime.library.common.ValuesIterator;
 import org.apache.tez.runtime.library.common.combine.Combiner;
 import org.apache.tez.runtime.library.common.comparator.TezBytesComparator;
 import org.apache.tez.runtime.library.common.serializer.TezBytesWritableSerialization;
 import org.apache.tez.runtime.library.common.sort.impl.IFile;
 import org.apache.tez.runtime.library.common.sort.impl.TezRawKeyValueIterator;
+import org.apache.tez.runtime.library.output.OrderedPartitionedKVOutput;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Our output and input against Tez's own, with seeded records. */
-@Timeout(120)
+@Timeout(300)
 class ShuffleTest {
   private static final long MEGABYTE = 1 << 20;
   private static final double[] ODD_NUMBERS = {0.0, -0.0, Double.NaN, Double.NEGATIVE_INFINITY, Double.MIN_VALUE};
@@ -124,7 +130,7 @@ class ShuffleTest {
   /** Eleven kinds of key and five codecs meet in every way within 55 seeds. -Dseeds=N runs more. */
   @Test
   void eitherEndReadsWhatEitherWritesAndCountsAlike() throws Exception {
-    for (int seed = 0; seed < Integer.getInteger("seeds", 22); seed++) {
+    for (int seed = 0; seed < Integer.getInteger("seeds", 55); seed++) {
       Random random = new Random(seed);
       Function<Random, Writable> key = KEYS.get(seed % KEYS.size());
       int partitions = 1 + random.nextInt(3);
@@ -228,6 +234,73 @@ class ShuffleTest {
     Thread.currentThread().interrupt();
     assertThrows(IOException.class, () -> edge.write(true, all));
     assertTrue(Thread.interrupted());
+  }
+
+  @Test
+  void aSpillThatFailsFailsTheTaskEvenIfItsMapperGoesOn() throws Exception {
+    OrderedPartitionedKVOutput output = edge(1, MEGABYTE, LongWritable.class, Text.class).startOutput(true);
+    KeyValuesWriter writer = output.getWriter();
+    Thread.currentThread().interrupt();
+    assertThrows(IOException.class, () -> {
+      for (long key = 0; key < 99_999; key++) {
+        writer.write(new LongWritable(key), new Text());
+      }
+    });
+    assertTrue(Thread.interrupted());
+    assertTrue(assertThrows(IOException.class, output::close).getMessage().contains("earlier failure"));
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void progressFollowsTheRowsAsTezsDoes(boolean compresses) throws Exception {
+    Random random = new Random(1);
+    TestEdge edge = edge(1, 4 * MEGABYTE, LongWritable.class, Text.class);
+    edge.conf.setBoolean("tez.runtime.compress", compresses);
+    for (int task = 0; task < 3; task++) {
+      edge.write(true,
+          records(90_000, () -> new LongWritable(random.nextLong()), () -> new Text("" + random.nextLong())));
+    }
+    for (boolean isNative : List.of(false, true)) {
+      edge.read.findCounter(TaskCounter.NUM_SHUFFLED_INPUTS).setValue(0);
+      int rows = edge.read(isNative, 0).size();
+      for (double share : List.of(0.2, 0.5, 0.85)) {
+        assertEquals(0.5 + share / 2, edge.progress.get((int) (rows * share)), 0.04, "native: " + isNative);
+      }
+    }
+  }
+
+  /** A user's own order for one of Hadoop's keys. */
+  public static final class Descending extends IntWritable.Comparator {
+    @Override
+    public int compare(byte[] one, int start, int length, byte[] other, int otherStart, int otherLength) {
+      return super.compare(other, otherStart, otherLength, one, start, length);
+    }
+  }
+
+  @Test
+  void aTaskTakesTezsSorterForARegisteredComparatorOrAnotherCodec() throws Exception {
+    List<Map.Entry<Writable, Writable>> all = Stream.of(4, 2, 6)
+        .map(key -> Map.<Writable, Writable>entry(new IntWritable(key), new Text())).toList();
+    TestEdge zipped = edge(1, MEGABYTE, IntWritable.class, Text.class);
+    zipped.conf.setBoolean("tez.runtime.compress", true);
+    zipped.conf.set("tez.runtime.compress.codec", GzipCodec.class.getName());
+    zipped.write(true, all);
+    assertEquals(List.of("2=[]", "4=[]", "6=[]"), zipped.read(true, 0));
+
+    TestEdge edge = edge(1, MEGABYTE, IntWritable.class, Text.class);
+    try {
+      WritableComparator.define(IntWritable.class, new Descending());
+      edge.write(true, all);
+      edge.write(false, all);
+      assertEquals(List.of("6=[, ]", "4=[, ]", "2=[, ]"), edge.read(true, 0));
+
+      // One that is registered only after the input has started must not be passed over.
+      WritableComparator.define(IntWritable.class, new IntWritable.Comparator());
+      edge.onProgress = () -> WritableComparator.define(IntWritable.class, new Descending());
+      assertTrue(assertThrows(IOException.class, () -> edge.read(true, 0)).getMessage().contains("Descending"));
+    } finally {
+      WritableComparator.define(IntWritable.class, new IntWritable.Comparator());
+    }
   }
 
   @Test

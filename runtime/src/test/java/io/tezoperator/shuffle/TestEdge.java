@@ -7,9 +7,10 @@ import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import org.apache.hadoop.conf.Configuration;
@@ -42,7 +43,13 @@ final class TestEdge {
   final Configuration conf = new Configuration();
   final TezCounters written = new TezCounters();
   final TezCounters read = new TezCounters();
-  private final Path folder;
+  /** Runs on whichever thread reports progress to the task. */
+  volatile Runnable onProgress = () -> { };
+  /** The progress of the last input that was read, before each of its keys. */
+  final List<Float> progress = new ArrayList<>();
+  final Token<JobTokenIdentifier> token =
+      new Token<>(new JobTokenIdentifier(new Text("job")), new JobTokenSecretManager(conf));
+  final Path folder;
   private final int partitions;
   private final long budget;
   private final List<List<Event>> eventsByWriter = new ArrayList<>();
@@ -58,6 +65,15 @@ final class TestEdge {
   }
 
   void write(boolean isNative, List<Map.Entry<Writable, Writable>> records) throws Exception {
+    OrderedPartitionedKVOutput output = startOutput(isNative);
+    KeyValuesWriter writer = output.getWriter();
+    for (Map.Entry<Writable, Writable> record : records) {
+      writer.write(record.getKey(), record.getValue());
+    }
+    eventsByWriter.get(eventsByWriter.size() - 1).addAll(output.close());
+  }
+
+  OrderedPartitionedKVOutput startOutput(boolean isNative) throws Exception {
     List<Event> events = new ArrayList<>();
     eventsByWriter.add(events);
     OutputContext context = context(OutputContext.class, "writer" + eventsByWriter.size(), written, events);
@@ -65,31 +81,37 @@ final class TestEdge {
         isNative ? new NativeOrderedOutput(context, partitions) : new OrderedPartitionedKVOutput(context, partitions);
     output.initialize();
     output.start();
-    KeyValuesWriter writer = output.getWriter();
-    for (Map.Entry<Writable, Writable> record : records) {
-      writer.write(record.getKey(), record.getValue());
+    return output;
+  }
+
+  List<String> read(boolean isNative, int partition) throws Exception {
+    OrderedGroupedKVInput input = startInput(isNative, "reader" + partition + isNative, eventsByWriter.size());
+    for (int writer = 0; writer < eventsByWriter.size(); writer++) {
+      for (Event event : eventsByWriter.get(writer)) {
+        if (event instanceof CompositeDataMovementEvent all) {
+          input.handleEvents(List.of(DataMovementEvent.create(partition, writer, 0, all.getUserPayload())));
+        }
+      }
     }
-    events.addAll(output.close());
+    return readAll(input);
+  }
+
+  OrderedGroupedKVInput startInput(boolean isNative, String name, int sources) throws IOException {
+    InputContext context = context(InputContext.class, name, read, new CopyOnWriteArrayList<>());
+    OrderedGroupedKVInput input =
+        isNative ? new NativeOrderedInput(context, sources) : new OrderedGroupedKVInput(context, sources);
+    input.initialize();
+    input.start();
+    return input;
   }
 
   /** Each key with its values in sorted order, since Tez promises none. */
-  List<String> read(boolean isNative, int partition) throws Exception {
-    InputContext context = context(InputContext.class, "reader" + partition + isNative, read, null);
-    int writers = eventsByWriter.size();
-    OrderedGroupedKVInput input =
-        isNative ? new NativeOrderedInput(context, writers) : new OrderedGroupedKVInput(context, writers);
-    input.initialize();
-    input.start();
+  List<String> readAll(OrderedGroupedKVInput input) throws Exception {
+    progress.clear();
     try {
-      for (int writer = 0; writer < writers; writer++) {
-        for (Event event : eventsByWriter.get(writer)) {
-          if (event instanceof CompositeDataMovementEvent all) {
-            input.handleEvents(List.of(DataMovementEvent.create(partition, writer, 0, all.getUserPayload())));
-          }
-        }
-      }
       List<String> groups = new ArrayList<>();
       for (KeyValuesReader reader = input.getReader(); reader.next();) {
+        progress.add(input.getProgress());
         List<String> values = new ArrayList<>();
         reader.getCurrentValues().forEach(value -> values.add(value.toString()));
         Collections.sort(values);
@@ -102,9 +124,9 @@ final class TestEdge {
   }
 
   private <T> T context(Class<T> type, String name, TezCounters counters, List<Event> events) throws IOException {
-    DataOutputBuffer token = new DataOutputBuffer();
-    new Token<>(new JobTokenIdentifier(new Text("job")), new JobTokenSecretManager(conf)).write(token);
-    Map<String, Object> answers = new HashMap<>(Map.of("getUniqueIdentifier", "attempt_" + name,
+    DataOutputBuffer tokenBytes = new DataOutputBuffer();
+    token.write(tokenBytes);
+    Map<String, Object> answers = new ConcurrentHashMap<>(Map.of("getUniqueIdentifier", "attempt_" + name,
         "getCounters", counters, "getWorkDirs", new String[] {folder.toString()}, "getContainerConfiguration", conf,
         "getUserPayload", TezUtils.createUserPayloadFromConf(new Configuration(false)),
         "getTotalMemoryAvailableToTask", 3 * budget, "getApplicationId", ApplicationId.newInstance(1, 1),
@@ -113,9 +135,10 @@ final class TestEdge {
       Class<?> result = method.getReturnType();
       switch (method.getName()) {
         case "requestInitialMemory" -> ((MemoryUpdateCallback) given[1]).memoryAssigned(budget);
+        case "notifyProgress" -> onProgress.run();
         case "sendEvents" -> ((List<?>) given[0]).forEach(event -> events.add((Event) event));
         case "getServiceProviderMetaData" -> answers.put(method.getName(), ByteBuffer.allocate(4).putInt(0, 1));
-        case "getServiceConsumerMetaData" -> answers.put(method.getName(), ByteBuffer.wrap(token.getData()));
+        case "getServiceConsumerMetaData" -> answers.put(method.getName(), ByteBuffer.wrap(tokenBytes.getData()));
         case "getStatisticsReporter" -> answers.put(method.getName(),
             Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {result}, (reporter, call, numbers) -> null));
         default -> { }

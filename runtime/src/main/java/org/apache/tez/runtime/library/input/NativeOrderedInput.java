@@ -1,8 +1,10 @@
 package org.apache.tez.runtime.library.input;
 
+import io.tezoperator.shuffle.Format;
 import io.tezoperator.shuffle.Groups;
 import io.tezoperator.shuffle.MergedRecords;
 import java.io.IOException;
+import java.util.Optional;
 import org.apache.tez.runtime.api.InputContext;
 import org.apache.tez.runtime.library.common.shuffle.orderedgrouped.NativeMergeManager;
 import org.apache.tez.runtime.library.common.shuffle.orderedgrouped.Shuffle;
@@ -19,12 +21,20 @@ public final class NativeOrderedInput extends OrderedGroupedInputLegacy {
   @Override
   Shuffle createShuffle() throws IOException {
     Shuffle stock = super.createShuffle();
-    NativeMergeManager.install(stock, conf, getContext(), memoryUpdateCallbackHandler.getMemoryAssigned());
+    Optional<Format> format = Format.inTask(conf, "input from " + getContext().getSourceVertexName());
+    if (format.isPresent()) {
+      long budget = memoryUpdateCallbackHandler.getMemoryAssigned();
+      NativeMergeManager.install(stock, conf, format.get(), getContext(), budget);
+    }
     return stock;
   }
 
   @Override
   protected synchronized void createValuesIterator() throws IOException {
-    vIter = new Groups<>((MergedRecords) rawIter, conf, getContext().getCounters());
+    if (rawIter instanceof MergedRecords records) {
+      vIter = new Groups<>(records, conf, getContext().getCounters());
+    } else {
+      super.createValuesIterator();
+    }
   }
 }

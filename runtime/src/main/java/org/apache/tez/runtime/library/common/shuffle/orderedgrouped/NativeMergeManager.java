@@ -1,6 +1,7 @@
 package org.apache.tez.runtime.library.common.shuffle.orderedgrouped;
 
 import io.tezoperator.shuffle.FetchedRuns;
+import io.tezoperator.shuffle.Format;
 import io.tezoperator.shuffle.MergedRecords;
 import java.io.IOException;
 import org.apache.commons.lang3.reflect.FieldUtils;
@@ -19,18 +20,18 @@ public final class NativeMergeManager extends MergeManager {
   private final TezTaskOutputFiles files;
   private volatile MergedRecords merged;
 
-  private NativeMergeManager(Shuffle shuffle, Configuration conf, InputContext context, long budget)
+  private NativeMergeManager(Shuffle shuffle, Configuration conf, Format format, InputContext context, long budget)
       throws IOException {
     super(conf, FileSystem.getLocal(conf), null, context, null, null, null, null, shuffle, budget, null, false, 0);
     this.conf = conf;
-    runs = new FetchedRuns(conf, context, budget);
+    runs = new FetchedRuns(conf, format, context, budget);
     files = new TezTaskOutputFiles(conf, context.getUniqueIdentifier(), context.getDagIdentifier());
   }
 
   /** Tez has no setting for this, so the three fields that hold its own manager are replaced before anything runs. */
-  public static void install(Shuffle shuffle, Configuration conf, InputContext context, long budget)
+  public static void install(Shuffle shuffle, Configuration conf, Format format, InputContext context, long budget)
       throws IOException {
-    MergeManager ours = new NativeMergeManager(shuffle, conf, context, budget);
+    MergeManager ours = new NativeMergeManager(shuffle, conf, format, context, budget);
     try {
       FieldUtils.writeField(shuffle, "merger", ours, true);
       FieldUtils.writeField(shuffle.scheduler, "mergeManager", ours, true);
@@ -47,6 +48,7 @@ public final class NativeMergeManager extends MergeManager {
   @Override
   public void waitForInMemoryMerge() {}
 
+  /** What has no room on the heap goes to disk. No fetcher ever waits for room, so TEZ-4732's deadlock cannot arise. */
   @Override
   public MapOutput reserve(InputAttemptIdentifier source, long size, long storedSize, int fetcher) throws IOException {
     if (runs.reserve(size)) {

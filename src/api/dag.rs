@@ -140,6 +140,15 @@ impl TezDagSpec {
         self.graph.is_some() || self.plan.is_some()
     }
 
+    /// A serialized plan is not looked into, and may have some.
+    pub fn may_have_sinks(&self) -> bool {
+        let has_sinks = |graph: &Graph| {
+            graph.vertices.iter().any(|vertex| !vertex.sinks.is_empty())
+                || graph.groups.iter().any(|group| !group.sinks.is_empty())
+        };
+        self.plan.is_some() || self.graph.as_ref().is_some_and(has_sinks)
+    }
+
     pub fn is_lookout(&self) -> bool {
         self.driver.as_ref().is_some_and(|driver| driver.main_class == LOOKOUT_CLASS)
     }

@@ -74,7 +74,7 @@ pub enum Reason {
     Late,
     /// The driver's JVM could not be started. Retried.
     LaunchFailed,
-    /// The master's pod ended or went. The outcome of an attempt that it ran is unknown. Retried.
+    /// The master's pod ended or went. The message says what is known of its attempt's outcome and sinks. Retried.
     MasterLost,
     /// The master's pod is there, but does not answer the operator.
     MasterUnreachable,
@@ -102,8 +102,11 @@ pub enum Reason {
     PlanTooLarge,
     /// A file system gave an error during `prepare`. Retried.
     PrepareFailed,
-    /// The DAG's work succeeded, but a file system gave an error while its sinks were published. Retried.
+    /// The DAG's work succeeded, but a file system gave an error while its sinks were published. They keep their old
+    /// rows, unless the message says otherwise. Retried.
     PublishFailed,
+    /// Every sink has its new rows, but a file system gave an error while the old ones were removed. Retried.
+    PublishIncomplete,
     /// The session's queue, or the cluster's capacity, has no room for a pod.
     QueueFull,
     /// No queue takes the session, or it is too large for its queue.

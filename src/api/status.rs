@@ -236,7 +236,7 @@ pub struct Submission {
     pub deadline: Option<Time>,
     /// Set once the attempt is being ended.
     pub stop: Option<Stop>,
-    /// Set if another master could continue it.
+    /// Set if another master could continue it, or put its sinks in order.
     pub recovery: Option<Recoverable>,
     /// True until it is certain that no step before it has started over meanwhile. Nothing of it runs until then.
     pub unconfirmed: Option<bool>,
@@ -272,7 +272,7 @@ pub struct DriverResult {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Recoverable {
-    /// The application whose recovery log holds it.
+    /// The application that it belongs to.
     pub application_id: String,
     /// The number of its master within that application.
     pub master: i32,
@@ -280,6 +280,8 @@ pub struct Recoverable {
     pub losses: u32,
     /// Whether it waits for that master, since the one in `masterUid` is gone.
     pub waiting: bool,
+    /// How the last master was lost.
+    pub cause: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

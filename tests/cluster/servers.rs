@@ -82,7 +82,7 @@ pub fn unpacked(packages: &str, program: &str) -> Command {
     command
 }
 
-/// One of Hadoop's programs, with the space's `conf` folder.
+/// One of Hadoop's programs or a fixture, with the space's `conf` folder.
 pub fn hadoop(space: &Space, jars: &[&Path], class: &str) -> Command {
     let mut java = Command::new("java");
     let class_path = std::env::join_paths([space.join("conf").as_path()].iter().chain(jars)).unwrap();
@@ -94,7 +94,7 @@ pub fn hadoop(space: &Space, jars: &[&Path], class: &str) -> Command {
     ]);
     java.arg(format!("-Djava.security.krb5.conf={}", space.join("krb5.conf").display())).arg("-cp").arg(class_path);
     write(space.join("conf/log4j.properties"), LOG_TO_STANDARD_ERROR);
-    java.arg(format!("org.apache.hadoop.{class}"))
+    java.arg(if class.starts_with("fixtures.") { class.to_owned() } else { format!("org.apache.hadoop.{class}") })
         .current_dir(&space.path)
         .env("KRB5CCNAME", space.join("hdfs.ticket"));
     java

@@ -1,12 +1,14 @@
 //! A sink is whole or absent.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use crate::{
     client::{Client, session_of},
     machine,
     space::Space,
-    support::{assert_has, data, lines_in, merged, names_in, wait, write},
+    support::{assert_has, data, lines_in, merged, names_in, run, wait, write},
 };
 
 #[test]
@@ -60,6 +62,8 @@ fn of_two_writers_one_wins_and_a_dag_that_is_stopped_leaves_the_old_rows() {
             more,
         )
     };
+    run(Command::new("mkdir").args(["-p", "-m", "700"]).arg(space.join("root/lost+found")));
+    run(Command::new("chmod").arg("777").arg(space.join("root")));
     space.two_sessions(json!({"volumes": [volume("data", json!({})), volume("root", json!({"subPath": "root"}))]}));
     let rows = space.race("new", &["out", "/root"], json!({}));
     assert_eq!(["out", "root"].map(|sink| lines_in(&space.join(sink)).len()), [rows; 2]);
@@ -97,6 +101,42 @@ fn a_lost_master_leaves_the_old_rows_until_its_successor_has_published() {
     assert_eq!((lines_in(&space.join("out")).len(), data::leftovers(&space)), (200, String::new()));
 }
 
+/// Kills the master when it is about to rename or delete a path with this end.
+fn kill_master_at(space: &Space, dag: &str, sinks: [&str; 2], place: &str) {
+    let uris = sinks.map(|sink| format!("viewfs://bucket/data/{sink}"));
+    sinks.iter().for_each(|sink| write(space.join(sink).join("part-old"), "yesterday"));
+    space.open_to_all();
+    write(space.join("stall"), place);
+    let more = json!({"prepare": uris.each_ref().map(|uri| json!({"delete": uri})), "config": {"fs.viewfs.impl": "fixtures.StallingStore"}});
+    let writer = data::writer(space, &uris.each_ref().map(String::as_str), json!({}));
+    space.apply(&[space.dag(dag, json!([writer]), json!([]), more)]);
+    wait("the master has come to that place", || space.join("stalled").exists());
+    machine::signal(&space.pod("s-master"), "KILL");
+    space.reaches("tezdags", dag, json!({"reason": "Recovering"}));
+    ["stall", "stalled"].iter().for_each(|name| std::fs::remove_file(space.join(name)).unwrap());
+}
+
+#[test]
+fn a_master_that_is_killed_as_it_publishes_leaves_all_sinks_old_or_all_new() {
+    let space = Space::new();
+    space.apply(&[space.session(json!({"workers": {"max": 1}}))]);
+    // The first sink is new by then, and the second is absent.
+    kill_master_at(&space, "between", ["a", "z"], "/_new/z");
+    assert_has(&space.ends("between", "Failed", "MasterLost")["message"], &["every sink has its old rows"]);
+    assert_eq!(["a", "z"].map(|sink| names_in(space.join(sink))), [["part-old"]; 2]);
+
+    kill_master_at(&space, "after", ["b", "y"], "/_ours");
+    assert_has(&space.succeeds("after")["message"], &["a new one completed that"]);
+    assert_eq!(["b", "y"].map(|sink| lines_in(&space.join(sink)).len()), [200; 2]);
+
+    space.edit("tezsession", "s", json!({"recovery": {"directory": "logs"}}));
+    kill_master_at(&space, "in-commit", ["c", "x"], "/_new/x/_temporary");
+    let message = space.ends("in-commit", "Failed", "MasterLost")["message"].take();
+    assert_has(message, &["Tez was committing", "every sink has its old rows"]);
+    assert_eq!(["c", "x"].map(|sink| names_in(space.join(sink))), [["part-old"]; 2]);
+    assert_eq!(data::leftovers(&space), "");
+}
+
 #[test]
 fn a_stock_clients_dag_fails_if_it_published_nothing_and_its_staging_goes_with_its_session() {
     let space = Space::new();
@@ -112,7 +152,7 @@ fn a_stock_clients_dag_fails_if_it_published_nothing_and_its_staging_goes_with_i
     }
     assert_eq!(lines_in(&space.join("good")).len(), 200);
 
-    let staging = || crate::support::run(std::process::Command::new("find").arg(&space.path).args(["-name", &id]));
+    let staging = || run(Command::new("find").arg(&space.path).args(["-name", &id]));
     assert_ne!(staging(), "");
     space.kubectl(&["delete", "tezsession", &session_of(&id)]);
     space.empties(&["pods"]);

@@ -64,6 +64,30 @@ fn counts_words_on_hdfs_and_recovers_from_there() {
 }
 
 #[test]
+fn an_existing_folder_on_hdfs_keeps_all_that_it_keeps_under_hadoops_committer() {
+    const KEYS: &str = "hadoop.security.key.provider.path";
+    let space = Space::new();
+    let jars = [java::runtime_jars(), space.join("fixtures.jar")];
+    let program = |class, arguments: &str| run(hadoop(&space, &[&jars[0], &jars[1]], class).args(arguments.split(' ')));
+    let store = format!("jceks://file{}", space.join("keys.jceks").display());
+    for key in ["everyone", "payroll"] {
+        program("crypto.key.KeyShell", &format!("create {key} -provider {store}"));
+    }
+    let in_pods = json!({KEYS: "jceks://file/data/keys.jceks", "dfs.client.ignore.namenode.default.kms.uri": "true"});
+    let hdfs = Hdfs::start(&space, in_pods, json!({KEYS: store}));
+    run(Command::new("chmod").arg("a+r").args([space.join("keys.jceks"), space.join(".keys.jceks.crc")]));
+    let stock = program("fixtures.HdfsFolders", "make /ours make /stock commit /stock describe /stock");
+    assert_has(&stock, &["rwxr-x--- alice finance", "user:audit", "ONE_SSD", "quota 1000", "payroll", "snapshots true"]);
+
+    let sinks = ["acl", "zone", "sticky", "snapshot"].map(|parent| format!("/ours/{parent}/out"));
+    let writer = data::writer(&space, &sinks.each_ref().map(String::as_str), json!({}));
+    let session = json!({"workingDirectory": "/", "hadoopUser": "alice", "siteConfigMap": {"name": "site"}});
+    space.apply(&[hdfs.config_map(), space.session(session), space.dag("d", json!([writer]), json!([]), json!({}))]);
+    space.succeeds("d");
+    assert_eq!(program("fixtures.HdfsFolders", "describe /ours"), stock);
+}
+
+#[test]
 #[ignore = "slow: needs the 558 MB AWS SDK"]
 fn counts_words_on_s3_and_commits_safely() {
     let space = Space::new();

@@ -1,6 +1,6 @@
 //! Sinks that are whole or absent, and inputs as people have them. The DAGs run in order, locally and on the cluster.
 
-use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt, os::unix::fs::symlink, process::Command};
+use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt, os::unix::fs::MetadataExt, os::unix::fs::symlink, process::Command};
 
 use serde_json::{Value, json};
 
@@ -49,6 +49,8 @@ fn sinks(at: &Folder) -> Vec<Case> {
     fs::create_dir_all(at.join("view-of/view/2026")).unwrap();
     symlink("../../raw/day", at.join("view-of/view/2026/day")).unwrap();
     fs::create_dir(at.join("elsewhere")).unwrap();
+    fs::create_dir(at.join("existing")).unwrap();
+    write(at.join("inode"), fs::metadata(at.join("existing")).unwrap().ino().to_string());
     symlink("elsewhere", at.join("link")).unwrap();
 
     let (none, fails) = (|| json!({}), || json!({"fail": "row 7 is bad"}));
@@ -64,7 +66,7 @@ fn sinks(at: &Folder) -> Vec<Case> {
         (writes_then(at, "half", &["half", "half-too"], fails(), retried), "TaskFailed", vec!["row 7 is bad"]),
         (writes_then(at, "kept", &["kept"], fails(), merged(once(), deletes("kept"))), "TaskFailed", vec![]),
         (writes_then(at, "above", &["above/sink"], fails(), merged(once(), deletes("above"))), "TaskFailed", vec![]),
-        (writes("replaces", &["replaced", "link"], none(), replacing), "", vec![]),
+        (writes("replaces", &["replaced", "link", "existing"], none(), replacing), "", vec![]),
         (
             writes("forgets", &["forgotten"], json!({"commit": false}), none()),
             "OutputNotPublished",
@@ -134,9 +136,11 @@ pub fn check(at: &Folder) {
     assert!(at.join("replaced/inner").is_dir() && at.join("link").is_symlink());
     let odd_sinks = names_in(at.join("odd-sinks")).into_iter().map(|name| format!("odd-sinks/{name}"));
     assert_eq!(odd_sinks.len(), ODD_NAMES.len() + 1);
-    for whole in odd_sinks.chain(["replaced", "elsewhere", "on-gs"].map(str::to_owned)) {
+    for whole in odd_sinks.chain(["replaced", "elsewhere", "existing", "on-gs"].map(str::to_owned)) {
         assert_eq!(lines_in(&at.join(&whole)).len(), 200, "{whole}");
     }
+    let inode = fs::metadata(at.join("existing")).unwrap().ino().to_string();
+    assert_eq!(inode, fs::read_to_string(at.join("inode")).unwrap(), "the folder itself stays, with its rights");
     assert!(at.join("view-of/raw/day/rows").exists());
     assert_eq!(leftovers(at), "");
 

@@ -189,10 +189,11 @@ impl<'a> LocalSession<'a> {
                 self.edit_dag(&name, |dag| dag.operator_metadata = metadata)?
             }
             Action::SetBusyLabel(busy) => self.pod()?.has_busy_label = busy,
-            Action::CreateMaster { spec, .. } => {
+            Action::CreateMaster { spec, continues } => {
                 let meta = Meta { owner: Some(self.session_uid.clone()), ..new_meta("master") };
-                let master = JavaProcess::start_master(self.options, &spec, &meta.uid)?;
-                let pod = Pod::new(meta, PodRole::Master(launch(spec)), master.application.id.clone());
+                let master = JavaProcess::start_master(self.options, &spec, &meta.uid, continues.clone())?;
+                let attempt = continues.map_or(1, |(_, attempt)| attempt);
+                let pod = Pod::new(meta, PodRole::Master(Launch { attempt, ..launch(spec) }), master.application.id.clone());
                 let state = PodState::Running { address: process::ADDRESS };
                 self.world.apply(Change::Put(Object::Pod(Pod { state, ..pod })));
                 self.process = Some(master);

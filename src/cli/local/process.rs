@@ -40,10 +40,18 @@ pub struct JavaProcess {
 }
 
 impl JavaProcess {
-    pub fn start_master(options: &Options, spec: &TezSessionSpec, uid: &str) -> Result<Self> {
-        let (folder, application, authority) = (folder()?, application(), authority()?);
+    /// A master that `continues` a lost one's application has its id, and the next number.
+    pub fn start_master(
+        options: &Options,
+        spec: &TezSessionSpec,
+        uid: &str,
+        continues: Option<(String, i32)>,
+    ) -> Result<Self> {
+        let (folder, authority) = (folder()?, authority()?);
+        let (id, attempt) = continues.unwrap_or_else(|| (application().id, 1));
+        let application = Application { id, ..application() };
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let mut config = settings::for_local(spec, &application, threads);
+        let mut config = MasterConfig { attempt, ..settings::for_local(spec, &application, threads) };
         place(&mut config, options, &folder);
         for (name, content) in authority.master_files(&application, &config)? {
             fs::write(folder.path().join(name), content)?;

@@ -74,12 +74,16 @@ impl<'a> DagUpdate<'a> {
             driver: pod.role.driver_of().map(|_| pod.meta.name.clone()),
             deadline: deadline.as_ref().and_then(Span::length).map(|limit| start.plus(limit)),
             stop: None,
-            recovery: pod.recoverable(),
+            recovery: pod.recoverable(self.may_have_sinks()),
             unconfirmed: self.status.dependencies.is_some().then_some(true),
             result: None,
         });
         self.status.deadline = deadline;
         self.enter(DagPhase::Running, None);
+    }
+
+    pub fn may_have_sinks(&self) -> bool {
+        self.dag.valid_spec().is_some_and(TezDagSpec::may_have_sinks)
     }
 
     /// Takes back an attempt of which nothing ran.

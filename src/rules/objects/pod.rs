@@ -108,12 +108,16 @@ impl Pod {
         if self.has_ended() { Amount::default() } else { self.size }
     }
 
-    /// What another master would need to continue this one's DAG, if the session has `recovery`.
-    pub(crate) fn recoverable(&self) -> Option<Recoverable> {
+    /// What another master would need to take up this one's DAG. Without `recovery`, it only sees to the DAG's sinks.
+    pub(crate) fn recoverable(&self, has_sinks: bool) -> Option<Recoverable> {
         let PodRole::Master(launch) = &self.role else { return None };
-        launch.spec.recovery.as_ref()?;
-        let application_id = self.application_id.clone();
-        Some(Recoverable { application_id, master: launch.attempt, losses: 0, waiting: false })
+        (has_sinks || launch.spec.recovery.is_some()).then(|| Recoverable {
+            application_id: self.application_id.clone(),
+            master: launch.attempt,
+            losses: 0,
+            waiting: false,
+            cause: None,
+        })
     }
 
     /// Puts the pod's name before a message about it.

@@ -130,7 +130,7 @@ impl Attempt<'_> {
             if never_began || self.run.is_some_and(|run| run.cannot_succeed) {
                 return update.end_stopped_attempt(stop);
             }
-            return update.lose_attempt(Reason::MasterLost, "its master ended without a word", Some(stop));
+            return recovery::lose_attempt(update, "its master ended without a word", Some(stop));
         }
         if never_began {
             return requeue(update);
@@ -152,16 +152,19 @@ fn settle(update: &mut DagUpdate, run: &Run, submission: &Submission) {
         (Outcome::Succeeded, _) => update.finish(DagPhase::Succeeded, survived_trouble(run, Reason::Recovered)),
         // This master has not seen the DAG, which the one before it may have brought to its end.
         (_, Some(stop)) if submission.has_lost_a_master() && run.dag_id.is_empty() => {
-            update.lose_attempt(Reason::MasterLost, "its master was lost", Some(stop))
+            recovery::lose_attempt(update, recovery::cause(submission), Some(stop))
         }
         (_, Some(stop)) => update.end_stopped_attempt(stop),
         (Outcome::DeadlineExceeded, None) => update.finish(DagPhase::Killed, Some(deadline_exceeded())),
         (Outcome::Killed, None) => {
             update.finish(DagPhase::Killed, Some(Why::new(Reason::Killed, diagnostics::summary(&run.diagnostics))))
         }
+        (Outcome::Refused | Outcome::Failed, None) if diagnostics::reason(run) == Reason::MasterLost => {
+            recovery::settle(update, submission, run)
+        }
         (Outcome::Refused | Outcome::NeedsNewMaster | Outcome::Withdrawn, None) if submission.has_lost_a_master() => {
             let cause = if run.diagnostics.is_empty() { "its work was edited" } else { &run.diagnostics };
-            recovery::give_up(update, cause);
+            recovery::give_up(update, submission, cause);
         }
         (Outcome::Refused, None) => {
             update.uncount_attempt();

@@ -48,6 +48,7 @@ final class DagRunner {
   private static final Logger LOG = LoggerFactory.getLogger(DagRunner.class);
   /** Longer than the operator's own grace period: this is for when the operator is away. */
   private static final long GRACE_SECONDS = 30;
+  private static final String MASTER_LOST = "MasterLost";
   private static final long KILL_CHECK_MILLIS = 100;
   /** Reports take at most one part in this many of a core. */
   private static final long REPORTING_SHARE = 50;
@@ -257,9 +258,13 @@ final class DagRunner {
       throws IOException, TezException, InterruptedException, ExecutionException {
     TezMaster tez = parts.tez();
     CompletableFuture<DAGState> ending = tez.nextEnding();
-    boolean concurrent =
-        plan.getEdgeList().stream().anyMatch(edge -> edge.getSchedulingType() == PlanEdgeSchedulingType.CONCURRENT);
-    if (!concurrent) {
+    String obstacle;
+    if (parts.config().getRecoveryFolder().isEmpty()) {
+      obstacle = "";
+    } else if (plan.getEdgeList().stream()
+        .anyMatch(edge -> edge.getSchedulingType() == PlanEdgeSchedulingType.CONCURRENT)) {
+      obstacle = "Tez cannot recover a DAG with a concurrent edge. ";
+    } else {
       parts.pool().dagStarted();
       tez.launch(parts.conf());
       DAG dag = tez.getContext().getCurrentDAG();
@@ -267,10 +272,29 @@ final class DagRunner {
         parts.trouble().set("the master was lost, and a new one took the DAG up from the recovery log");
         return conclude(dag, ending, run);
       }
+      obstacle = "The recovery log does not hold this DAG. ";
     }
-    run.setOutcome(Outcome.OUTCOME_REFUSED).setDiagnostics(concurrent
-        ? "Tez cannot recover a DAG with a concurrent edge" : "the recovery log does not hold this DAG");
+    settleSinks(obstacle, run);
     return "NothingToRecover";
+  }
+
+  /** For a lost master's DAG that cannot go on. What that master has left of its sinks decides how it has ended. */
+  private void settleSinks(String obstacle, Run.Builder run) throws IOException {
+    switch (publication.remains()) {
+      case COMMITTED -> {
+        try {
+          publication.finish();
+          parts.trouble().set("the master was lost as it published the sinks, and a new one completed that");
+          run.setOutcome(Outcome.OUTCOME_SUCCEEDED);
+        } catch (Refusal e) {
+          run.setOutcome(Outcome.OUTCOME_FAILED).setReason(e.reason()).setDiagnostics(e.getMessage());
+        }
+      }
+      case UNCOMMITTED -> run.setOutcome(Outcome.OUTCOME_FAILED).setReason(MASTER_LOST)
+          .setDiagnostics(obstacle + publication.takeBack());
+      default -> run.setOutcome(Outcome.OUTCOME_REFUSED).setReason(MASTER_LOST)
+          .setDiagnostics(obstacle + "It has left no sink half published.");
+    }
   }
 
   private String conclude(DAG dag, CompletableFuture<DAGState> ending, Run.Builder run)
@@ -297,7 +321,8 @@ final class DagRunner {
       state = DAGState.FAILED;
       run.setReason("WorkerFailed");
     }
-    Optional<Refusal> unpublished = publish(dag, state, run.getKey());
+    Optional<Refusal> unpublished =
+        state == DAGState.SUCCEEDED ? publish(dag, run.getKey()) : explainFailure(state);
     if (unpublished.isPresent()) {
       state = DAGState.FAILED;
       cause = unpublished.get().getMessage();
@@ -320,12 +345,9 @@ final class DagRunner {
     return state == DAGState.KILLED && parts.config().getLocal() ? "TasksKilled" : null;
   }
 
-  /** Returns what kept the DAG's output from its readers, if that and not Tez's own result is what counts. */
-  private Optional<Refusal> publish(DAG dag, DAGState state, String key) {
+  /** Returns what kept the DAG's output from its readers. */
+  private Optional<Refusal> publish(DAG dag, String key) {
     try {
-      if (state != DAGState.SUCCEEDED) {
-        return state == DAGState.FAILED ? publication.overtaken() : Optional.empty();
-      }
       if (!parts.recovery().wasPublished(key)) {
         publication.install((vertex, output) -> Reports.records(dag, vertex, output));
         parts.recovery().notePublished(key);
@@ -334,10 +356,25 @@ final class DagRunner {
       return Optional.empty();
     } catch (Refusal e) {
       return Optional.of(e);
+    } catch (IOException e) {
+      return Optional.of(new Refusal("PublishFailed", "the recovery log cannot be read: " + e));
+    }
+  }
+
+  /** Returns the cause of a DAG's failure, if that is not the one that Tez gives. */
+  private Optional<Refusal> explainFailure(DAGState state) {
+    if (state != DAGState.FAILED) {
+      return Optional.empty();
+    }
+    if (parts.tez().wasLostInCommit()) {
+      return Optional.of(new Refusal(MASTER_LOST, "Tez was committing its outputs, which it cannot take up again. "
+          + publication.takeBack()));
+    }
+    try {
+      return publication.overtaken();
     } catch (IOException | RuntimeException e) {
-      LOG.warn("Could not publish run {}", key, e);
-      return state == DAGState.SUCCEEDED
-          ? Optional.of(new Refusal("PublishFailed", "its sinks could not be published: " + e)) : Optional.empty();
+      LOG.warn("Could not look at the sinks", e);
+      return Optional.empty();
     }
   }
 

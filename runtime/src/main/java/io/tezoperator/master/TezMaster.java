@@ -119,6 +119,12 @@ final class TezMaster extends DAGAppMaster {
     return Optional.of("task " + attempt.getTaskID().getId() + " of vertex " + vertex);
   }
 
+  /** Whether Tez has failed the DAG that it recovered, since the last master was lost in the middle of a commit. */
+  boolean wasLostInCommit() {
+    return getDiagnostics().stream().anyMatch(line -> line.contains("can not be recovered due to")
+        && line.contains(getContext().getCurrentDAGID() + " "));
+  }
+
   /** Stops Tez for good, unless its DAG has begun to commit. Returns whether it did. */
   boolean freezeBeforeCommit() {
     synchronized (dispatching) {

@@ -13,7 +13,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Lets one writer at a time change a sink in place. Hadoop 3.4.1 cannot create an S3 object only if it is absent, but
+ * Lets one writer at a time publish a sink. Hadoop 3.4.1 cannot create an S3 object only if it is absent, but
  * S3 shows each write at once. So a writer leaves its own lock file and then looks for others: of two that come
  * together, at least one sees the other and steps back. Ages are measured by the store's clock alone.
  */

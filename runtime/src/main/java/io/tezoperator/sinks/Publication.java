@@ -7,7 +7,6 @@ import io.tezoperator.storage.Location;
 import io.tezoperator.storage.Names;
 import io.tezoperator.storage.Prepare;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -18,13 +17,13 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.ToLongBiFunction;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
-import org.apache.hadoop.fs.permission.FsAction;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
-import org.apache.hadoop.security.AccessControlException;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.apache.tez.dag.api.records.DAGProtos.RootInputLeafOutputProto;
 import org.apache.tez.mapreduce.hadoop.MRJobConfig;
@@ -32,12 +31,25 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Keeps each of an attempt's sinks whole or absent. Tasks write where no reader looks. Once the whole DAG has
- * succeeded, every sink is claimed, then every sink is installed, and only then are the old rows given up. If one
- * cannot be installed, the others are taken back.
+ * Takes an attempt's sinks from their old rows to their new ones, all or none. Once the whole DAG has succeeded, every
+ * sink is claimed, then installed, then marked as committed. Until the last mark a failure takes all of them back, and
+ * only after it are the old rows given up.
  */
 public final class Publication {
   private static final Logger LOG = LoggerFactory.getLogger(Publication.class);
+
+  /** A store's error often passes, and a sink that is left half way waits for its next writer. */
+  private static final List<Long> PAUSES_MILLIS = List.of(0L, 500L, 2_000L);
+
+  /** What a lost master has left of an attempt's publication. */
+  public enum Remains {
+    /** Every sink is installed, and `finish` ends it. */
+    COMMITTED,
+    /** `takeBack` leaves every sink as it was. */
+    UNCOMMITTED,
+    /** It had not begun, or it had ended either way. */
+    NOTHING
+  }
 
   /** A sink whose files are counted. `before` is what its folder held when the DAG began. */
   private record Watched(FileSystem fs, Path folder, Contents before) {}
@@ -75,20 +87,17 @@ public final class Publication {
       Configuration settings, Configuration conf) throws IOException {
     boolean isOnS3 = "s3a".equals(at.path().toUri().getScheme());
     boolean uploads = isOnS3 && !conf.getTrimmed("fs.s3a.committer.name", "file").equals("file");
+    boolean isObjectStore = !Stores.renamesFolders(at.fs());
     Sink sink;
-    if (isOnS3 || (!replaces && isFixed(at))) {
-      ApplicationId application = ApplicationId.fromString(config.getApplicationId());
+    if (isObjectStore || (!replaces && existedAtTheStart(at))) {
       sink = new InPlaceSink(field, at, runKey, replaces,
-          uploads ? own -> HeldCommitter.commit(own, endpoint.build(), application) : null);
+          uploads ? new HeldUploads(endpoint, ApplicationId.fromString(config.getApplicationId())) : null);
     } else {
-      // A link stays, unless `prepare` deletes it.
-      boolean followsLink = !replaces && !at.entry().equals(at.target());
-      Path folder = followsLink ? new Path("file", null, at.target().toString()) : at.path();
-      sink = new RenamedSink(field, at, folder, runKey, replaces);
+      sink = new RenamedSink(field, at, runKey, replaces);
     }
     sinks.putIfAbsent(sink.folder, sink);
-    if (isOnS3 && replaces) {
-      // The old files stay until the new ones are there, so no name may repeat.
+    if (isObjectStore) {
+      // The old files stay until the new ones are there, and only its name can show that an object is this attempt's.
       String base = settings.get(MRJobConfig.FILEOUTPUTFORMAT_BASE_OUTPUT_NAME, "part");
       settings.set(MRJobConfig.FILEOUTPUTFORMAT_BASE_OUTPUT_NAME,
           base + "-" + Sink.digest(runKey) + "-" + writers.get(field).size());
@@ -103,26 +112,10 @@ public final class Publication {
     }
   }
 
-  /** Whether the sink is a folder that a rename cannot replace. */
-  private boolean isFixed(Location at) throws IOException {
-    if (!at.fs().exists(at.path())) {
-      return false;
-    }
-    java.nio.file.Path parent = at.target().getParent();
-    if (parent == null) {
-      return true;
-    }
-    if (at.isLocal()) {
-      return config.containsMounts(at.target().toString()) || !Files.isWritable(parent)
-          || !Files.getAttribute(parent, "unix:dev").equals(Files.getAttribute(at.target(), "unix:dev"));
-    }
-    try {
-      at.fs().access(at.path().getParent(), FsAction.WRITE);
-    } catch (AccessControlException e) {
-      return true;
-    }
-    // HDFS renames nothing into or out of an encryption zone.
-    return at.fs().getFileStatus(at.path()).isEncrypted() != at.fs().getFileStatus(at.path().getParent()).isEncrypted();
+  /** A master that takes up a lost one's attempt may find the folder that this very attempt has renamed into place. */
+  private boolean existedAtTheStart(Location at) throws IOException {
+    return at.fs().exists(at.path())
+        && (at.path().isRoot() || !at.fs().exists(RenamedSink.workFolder(at.path(), runKey)));
   }
 
   /** Runs `prepare`, whose deletes of sinks take effect only when those are published. */
@@ -141,33 +134,83 @@ public final class Publication {
 
   /**
    * For a DAG that Tez has ended with success. `records` says how many a vertex has written to one of its outputs.
-   * If this throws, every sink that we publish is as it was.
+   * If this throws, every sink that we publish is as it was, or the message says which is not.
    */
-  public void install(ToLongBiFunction<String, String> records) throws IOException, Refusal {
+  public synchronized void install(ToLongBiFunction<String, String> records) throws Refusal {
     try {
-      for (Map.Entry<String, Watched> entry : watched.entrySet()) {
-        Watched sink = entry.getValue();
-        requireOutput(entry.getKey(), sink.folder(), Contents.of(sink.fs(), sink.folder()).newSince(sink.before()),
+      if (remains() != Remains.COMMITTED) {
+        installAndCommit(records);
+      }
+    } catch (Refusal e) {
+      List<String> notes = undo();
+      throw notes.isEmpty() ? e : new Refusal(e.reason(), e.getMessage() + ". " + String.join(" ", notes));
+    } catch (IOException | RuntimeException e) {
+      LOG.warn("Could not publish {}", runKey, e);
+      throw new Refusal("PublishFailed", "its sinks could not be published: " + e + ". " + takeBack());
+    }
+  }
+
+  private void installAndCommit(ToLongBiFunction<String, String> records) throws IOException, Refusal {
+    for (Map.Entry<String, Watched> entry : watched.entrySet()) {
+      Watched sink = entry.getValue();
+      requireOutput(entry.getKey(), sink.folder(), Contents.of(sink.fs(), sink.folder()).newSince(sink.before()),
+          records);
+    }
+    for (Sink sink : sinks.values()) {
+      sink.claim();
+      if (!uploaded.contains(sink.field) && sink.fs.exists(sink.staged(sink.work))) {
+        Contents written = Contents.of(sink.fs, sink.staged(sink.work));
+        requireOutput(sink.field, sink.folder, written.files().keySet(), records);
+      }
+    }
+    for (Sink sink : sinks.values()) {
+      sink.install();
+      if (uploaded.contains(sink.field)) {
+        requireOutput(sink.field, sink.folder, Contents.of(sink.fs, sink.folder).newSince(sink.before(sink.work)),
             records);
       }
-      for (Sink sink : sinks.values()) {
-        sink.claim();
-        if (!uploaded.contains(sink.field) && sink.fs.exists(sink.staged(sink.work))) {
-          Contents written = Contents.of(sink.fs, sink.staged(sink.work));
-          requireOutput(sink.field, sink.folder, written.files().keySet(), records);
-        }
-      }
-      for (Sink sink : sinks.values()) {
-        sink.install();
-        if (uploaded.contains(sink.field)) {
-          requireOutput(sink.field, sink.folder, Contents.of(sink.fs, sink.folder).newSince(sink.before(sink.work)),
-              records);
-        }
-      }
-    } catch (IOException | Refusal | RuntimeException e) {
-      forEach("take back", Sink::undo);
-      throw e;
     }
+    for (Sink sink : sinks.values()) {
+      sink.commit();
+    }
+  }
+
+  /** Work folders are removed one by one at the end, so only those that are left have a say. */
+  public Remains remains() throws IOException {
+    Remains remains = Remains.NOTHING;
+    for (Sink sink : sinks.values()) {
+      if (!sink.wasOvertaken()) {
+        if (!sink.isCommitted(sink.work)) {
+          return Remains.UNCOMMITTED;
+        }
+        remains = Remains.COMMITTED;
+      }
+    }
+    return remains;
+  }
+
+  /** Undoes all that was installed, and tells the user in whole sentences what each sink holds now. */
+  public synchronized String takeBack() {
+    List<String> notes = undo();
+    if (notes.isEmpty()) {
+      return "Nothing was published, and every sink has its old rows.";
+    }
+    return String.join(" ", notes) + (notes.size() < sinks.size() ? " Every other sink has its old rows." : "");
+  }
+
+  /** Returns a note on each sink that is not as it was. */
+  private List<String> undo() {
+    List<String> notes = new ArrayList<>();
+    for (Sink sink : sinks.values()) {
+      try {
+        withRetries(() -> sink.undo().ifPresent(note -> notes.add(note + ".")));
+      } catch (IOException e) {
+        LOG.warn("Could not take back {}", sink.folder, e);
+        notes.add(sink.folder + " could not be taken back, and may have new rows. " + sink.whereOldRowsAre()
+            + ". The next DAG that writes it repairs it first.");
+      }
+    }
+    return notes;
   }
 
   private void requireOutput(String field, Path folder, Collection<String> newFiles,
@@ -179,10 +222,20 @@ public final class Publication {
     }
   }
 
-  /** Follows a successful `install`. */
-  public void finish() throws IOException {
+  /** Follows a successful `install`. There is no way back from here, so a failure says what is left to do. */
+  public synchronized void finish() throws Refusal {
+    List<String> notes = new ArrayList<>();
     for (Sink sink : sinks.values()) {
-      sink.finish();
+      try {
+        withRetries(sink::finish);
+      } catch (IOException e) {
+        LOG.warn("Could not finish {}", sink.folder, e);
+        notes.add(sink.folder + " may still have old files too, or no _SUCCESS (" + e + ").");
+      }
+    }
+    if (!notes.isEmpty()) {
+      throw new Refusal("PublishIncomplete", "every sink has its new rows, but " + String.join(" ", notes)
+          + " No DAG reads such a sink until the next one that writes it has completed that.");
     }
   }
 
@@ -197,21 +250,33 @@ public final class Publication {
   }
 
   /** Removes all that was not published, however the attempt has ended. */
-  public void release() {
-    forEach("clean up after", Sink::release);
+  public synchronized void release() {
+    for (Sink sink : sinks.values()) {
+      try {
+        sink.release();
+      } catch (IOException | RuntimeException e) {
+        LOG.warn("Could not clean up after {}", sink.folder, e);
+      }
+    }
   }
 
   private interface Step {
-    void take(Sink sink) throws IOException;
+    void take() throws IOException;
   }
 
-  private void forEach(String what, Step step) {
-    for (Sink sink : sinks.values()) {
+  private static void withRetries(Step step) throws IOException {
+    IOException last = null;
+    for (long pause : PAUSES_MILLIS) {
+      LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(pause));
       try {
-        step.take(sink);
-      } catch (IOException | RuntimeException e) {
-        LOG.warn("Could not {} {}", what, sink.folder, e);
+        step.take();
+        return;
+      } catch (IOException e) {
+        last = e;
+      } catch (RuntimeException e) {
+        last = new IOException(e);
       }
     }
+    throw last;
   }
 }

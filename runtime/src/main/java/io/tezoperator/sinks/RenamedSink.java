@@ -2,60 +2,68 @@ package io.tezoperator.sinks;
 
 import io.tezoperator.common.Refusal;
 import io.tezoperator.storage.Location;
-import io.tezoperator.storage.Names;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.StandardCopyOption;
 import java.util.List;
+import java.util.Optional;
 import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.RawLocalFileSystem;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/**
- * A sink that is written beside its place and published by a rename, which only one of two writers can win. A master
- * that is lost between the two renames of a swap leaves the old rows in its work folder, and the next writer puts
- * them back.
- */
+/** A sink that is written beside its place and published by a rename. Its folder is absent, or is to be replaced. */
 final class RenamedSink extends Sink {
   private static final Logger LOG = LoggerFactory.getLogger(RenamedSink.class);
   private List<Path> losers = List.of();
 
-  RenamedSink(String field, Location location, Path folder, String runKey, boolean replaces) {
-    super(field, location, folder, new Path(folder.getParent(), workName(folder, runKey)), replaces);
+  RenamedSink(String field, Location location, String runKey, boolean replaces) {
+    super(field, location, location.path(), workFolder(location.path(), runKey), replaces);
   }
 
-  private Path old(Path workFolder) {
-    return Names.child(new Path(workFolder, "_old"), folder.getName());
+  static Path workFolder(Path folder, String runKey) {
+    return new Path(folder.getParent(), workName(folder, runKey));
   }
 
   @Override
   void begin() throws IOException, Refusal {
     for (Path other : otherWork()) {
-      restore(other);
+      if (isUnderWay(other)) {
+        lockAndRepair();
+        lock.release();
+      } else if (fs.exists(staged(other)) && !isCommitted(other)) {
+        // In the first format of work folders, only this shows a master that was lost between its two renames.
+        restore(other);
+      }
     }
-    super.begin();
+    noteContents();
     createFolder(old(work).getParent());
   }
 
   @Override
   void claim() throws IOException, Refusal {
+    lockAndRepair();
     losers = otherWork();
-    if (!isInstalled()) {
+    if (!isInPlace(work) || wasOvertaken()) {
       requireUnchanged(folder);
     }
   }
 
-  private boolean isInstalled() throws IOException {
-    return !fs.exists(staged(work)) && !wasOvertaken();
+  private boolean isInPlace(Path workFolder) throws IOException {
+    return !fs.exists(staged(workFolder)) && exists(folder);
   }
 
   @Override
   void install() throws IOException, Refusal {
-    if (isInstalled()) {
+    // A lost master has done it.
+    if (isInPlace(work)) {
       return;
     }
+    if (!replaces && exists(folder)) {
+      throw changed("something else has created it");
+    }
+    Contents.of(fs, staged(work)).write(fs, new Path(work, OURS));
     try {
       if (exists(folder)) {
         setOldRowsAside();
@@ -63,7 +71,9 @@ final class RenamedSink extends Sink {
       move(staged(work), folder);
     } catch (IOException e) {
       // A rename also fails if another writer has been quicker, and then that is the cause to name.
-      requireUnchanged(folder);
+      if (!isInPlace(work)) {
+        requireUnchanged(folder);
+      }
       throw e;
     }
   }
@@ -72,21 +82,40 @@ final class RenamedSink extends Sink {
     try {
       move(folder, old(work));
     } catch (IOException e) {
-      if (!exists(folder)) {
-        throw changed("another DAG has replaced it");
+      if (!exists(folder) && !exists(old(work))) {
+        throw changed("something else has removed it");
       }
       throw e;
     }
-    // Another writer may have published since the claim.
+    // Another program may have written since the claim.
     requireUnchanged(old(work));
   }
 
   @Override
-  void undo() throws IOException {
-    if (isInstalled() && exists(folder)) {
-      move(folder, staged(work));
+  boolean isUnderWay(Path workFolder) throws IOException {
+    return fs.exists(new Path(workFolder, OURS));
+  }
+
+  @Override
+  Optional<String> takeBack(Path workFolder) throws IOException {
+    Path record = new Path(workFolder, OURS);
+    Optional<String> note = Optional.empty();
+    if (isInPlace(workFolder)) {
+      List<String> foreign = Contents.of(fs, folder).newSince(Contents.read(fs, record));
+      if (foreign.isEmpty()) {
+        move(folder, staged(workFolder));
+      } else {
+        note = Optional.of(folder + " keeps its new rows, since something else has written " + foreign.get(0)
+            + " there");
+      }
     }
-    restore(work);
+    restore(workFolder);
+    if (exists(old(workFolder))) {
+      note = Optional.of(note.orElse(folder + " has been written by something else") + ". Its old rows are in "
+          + old(workFolder));
+    }
+    delete(record);
+    return note;
   }
 
   private void restore(Path workFolder) throws IOException {
@@ -95,14 +124,17 @@ final class RenamedSink extends Sink {
     }
   }
 
+  @Override
+  void complete(Path workFolder) throws IOException {
+    delete(new Path(workFolder, OURS));
+  }
+
   /** Each folder is first moved away in one step, so that its writer cannot publish what is half deleted. */
   @Override
-  void finish() {
+  void removeOtherWork() {
     for (Path loser : losers) {
       try {
-        Path taken = new Path(work, loser.getName());
-        move(loser, taken);
-        restore(taken);
+        move(loser, new Path(work, loser.getName()));
       } catch (IOException e) {
         LOG.info("Left the work folder {}: {}", loser, e.toString());
       }
@@ -110,9 +142,13 @@ final class RenamedSink extends Sink {
   }
 
   @Override
-  void release() throws IOException {
-    restore(work);
-    delete(work);
+  boolean keepsOldRows() throws IOException {
+    return exists(old(work));
+  }
+
+  @Override
+  String whereOldRowsAre() {
+    return "Its old rows, if they are not there, are in " + old(work);
   }
 
   /** A link counts, even where it leads to nothing. */

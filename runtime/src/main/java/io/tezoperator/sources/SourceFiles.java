@@ -111,7 +111,7 @@ public final class SourceFiles {
       faults.add(path.getParent() + " is being replaced, or its writer was lost while it did so. It is whole again "
           + "once a DAG that writes it has run.");
     }
-    if (Names.isHidden(path.getName()) || (child.isDirectory() && path.getName().equals("lost+found"))) {
+    if (Names.isHidden(path.getName()) || (child.isDirectory() && Names.belongsToStore(path.getName()))) {
       return;
     }
     hasSubfolders |= child.isDirectory();

@@ -31,6 +31,11 @@ public final class Names {
     return name.startsWith(WORK_PREFIX) || name.equals("_temporary") || name.startsWith("__magic");
   }
 
+  /** Whether a folder of this name is one that a new volume or encryption zone comes with. */
+  public static boolean belongsToStore(String name) {
+    return name.equals("lost+found") || name.equals(".Trash") || name.equals(".snapshot");
+  }
+
   /** A folder that does not exist has no entries. */
   public static List<FileStatus> entries(FileSystem fs, Path folder) throws IOException {
     try {

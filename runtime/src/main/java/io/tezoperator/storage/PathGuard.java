@@ -116,14 +116,18 @@ public final class PathGuard {
     }
   }
 
-  /** What a failed attempt has left does not count. A publication that broke off is undone before the next begins. */
+  /**
+   * What a failed attempt has left does not count. A publication that broke off is undone before the next begins, and
+   * the sink is checked again then.
+   */
   private static boolean holdsData(Location at) throws IOException {
     boolean holdsData = false;
     for (FileStatus entry : Names.entries(at.fs(), at.path())) {
       if (Names.isPublishing(at.fs(), entry)) {
         return false;
       }
-      holdsData |= entry.isFile() || !Names.isScratch(entry.getPath().getName());
+      String name = entry.getPath().getName();
+      holdsData |= entry.isFile() || !(Names.isScratch(name) || Names.belongsToStore(name));
     }
     return holdsData;
   }

@@ -46,7 +46,7 @@ class SinkTest {
 
   private Sink sink(boolean inPlace, String run) throws IOException {
     Location at = Location.of(new Path("file", null, root + "/out"), conf);
-    return inPlace ? new InPlaceSink("sink", at, run, true, null) : new RenamedSink("sink", at, at.path(), run, true);
+    return inPlace ? new InPlaceSink("sink", at, run, true, null) : new RenamedSink("sink", at, run, true);
   }
 
   /** An attempt whose tasks have all written. */
@@ -62,6 +62,7 @@ class SinkTest {
   private static void publish(Sink sink) throws IOException, Refusal {
     sink.claim();
     sink.install();
+    sink.commit();
     sink.finish();
     sink.release();
   }
@@ -73,12 +74,9 @@ class SinkTest {
     }
   }
 
-  /** Its lock, if it has one, has run out. */
-  private void lose(Sink sink) throws IOException {
-    java.nio.file.Path lock = java.nio.file.Path.of(sink.work.toUri().getPath(), "_lock");
-    if (Files.exists(lock)) {
-      Files.setLastModifiedTime(lock, FileTime.fromMillis(1000));
-    }
+  /** As if its lock had run out. */
+  private static void lose(Sink sink) throws IOException {
+    sink.lock.release();
   }
 
   @ParameterizedTest
@@ -116,6 +114,7 @@ class SinkTest {
     Sink second = written(true, "b");
     first.claim();
     first.install();
+    first.commit();
     ((Interleaving) second.fs).step = () -> {
       first.finish();
       first.release();
@@ -127,18 +126,14 @@ class SinkTest {
   }
 
   @Test
-  void aWriterThatPublishesBetweenAnothersClaimAndSwapStays() throws IOException, Refusal {
-    Sink first = written(false, "a");
-    Sink second = written(false, "b");
-    second.claim();
-    first.claim();
-    first.install();
-    assertEquals("SinkChanged", assertThrows(Refusal.class, second::install).reason());
-    second.undo();
-    first.finish();
-    first.release();
-    second.release();
-    assertEquals(List.of("out/_SUCCESS", "out/part-a"), files());
+  void aFileThatIsWrittenBetweenTheClaimAndTheSwapStays() throws IOException, Refusal {
+    Sink sink = written(false, "a");
+    sink.claim();
+    Files.writeString(root.resolve("out/theirs"), "");
+    assertEquals("SinkChanged", assertThrows(Refusal.class, sink::install).reason());
+    sink.undo();
+    sink.release();
+    assertEquals(List.of("out/_SUCCESS", "out/part-old", "out/theirs"), files());
   }
 
   @ParameterizedTest
@@ -154,37 +149,70 @@ class SinkTest {
 
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
-  void aLaterMasterCompletesWhatALostOneHadInstalled(boolean inPlace) throws IOException, Refusal {
+  void aRepairDeletesNothingThatAnotherProgramHasWritten(boolean inPlace) throws IOException, Refusal {
     Sink lost = written(inPlace, "a");
     lost.claim();
     lost.install();
-    publish(sink(inPlace, "a"));
-    assertEquals(List.of("out/_SUCCESS", "out/part-a"), files());
+    lose(lost);
+    Files.writeString(Files.createDirectory(root.resolve("out/other")).resolve("ledger.db"), "theirs");
+    written(inPlace, "b").release();
+    assertEquals(inPlace ? List.of("out/_SUCCESS", "out/other/ledger.db", "out/part-old")
+        : List.of("out/_SUCCESS", "out/other/ledger.db", "out/part-a"), published());
+    assertTrue(files().stream().anyMatch(name -> name.endsWith("/part-old")));
   }
 
   @Test
-  void theNextWriterPutsBackWhatALostSwapHadMovedAway() throws IOException, Refusal {
+  void aFileOfOursThatSomebodyHasWrittenAnewIsTheirs() throws IOException, Refusal {
+    Sink sink = written(true, "a");
+    sink.claim();
+    sink.install();
+    Files.writeString(root.resolve("out/part-a"), "mended");
+    assertTrue(sink.undo().orElseThrow().contains("part-a"));
+    sink.release();
+    assertEquals("mended", Files.readString(root.resolve("out/part-a")));
+  }
+
+  @Test
+  void aFolderInMidPublicationIsNotRead() throws IOException, Refusal {
+    Sink sink = written(true, "a");
+    sink.claim();
+    sink.install();
+    SourceFiles reader = new SourceFiles(conf, path -> true);
+    reader.add(sink.folder);
+    assertTrue(assertThrows(UnreadableSource.class, reader::requireReadable).getMessage().contains("being replaced"));
+    sink.release();
+  }
+
+  @Test
+  void aSwapThatBrokeOffInTheFirstFormatIsPutBack() throws IOException, Refusal {
     Sink lost = written(false, "a");
-    Files.move(root.resolve("out"), java.nio.file.Path.of(lost.work.toUri().getPath(), "_old", "out"));
+    Files.move(root.resolve("out"), java.nio.file.Path.of(lost.old(lost.work).toUri().getPath()));
     Sink next = written(false, "b");
     assertEquals("old", Files.readString(root.resolve("out/part-old")));
     publish(next);
     assertEquals(List.of("out/_SUCCESS", "out/part-b"), files());
   }
 
-  @Test
-  void aFolderInMidPublicationIsNotReadAndTheNextWriterMakesItWhole() throws IOException, Refusal {
+  /** That format has no `_ours`, and deletes _SUCCESS where the present one sets it aside. */
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aPublicationInPlaceInTheFirstFormatIsUndoneOrCompleted(boolean wasInstalled) throws IOException, Refusal {
     Sink lost = written(true, "a");
-    lost.claim();
-    lost.install();
-    lost.delete(new Path(lost.work, "_installed"));
-    lose(lost);
-    SourceFiles reader = new SourceFiles(conf, path -> true);
-    reader.add(lost.folder);
-    assertTrue(assertThrows(UnreadableSource.class, reader::requireReadable).getMessage().contains("being replaced"));
-
+    java.nio.file.Path work = java.nio.file.Path.of(lost.work.toUri().getPath());
+    FileTime claimed = Files.getLastModifiedTime(Files.createFile(work.resolve("_publishing")));
+    Files.delete(root.resolve("out/_SUCCESS"));
+    Files.move(work.resolve("_new/out/part-a"), root.resolve("out/part-a"));
+    if (wasInstalled) {
+      Files.createFile(work.resolve("_installed"));
+    }
+    Files.setLastModifiedTime(Files.createFile(root.resolve("out/theirs")),
+        FileTime.fromMillis(claimed.toMillis() + 2000));
     written(true, "b").release();
-    assertEquals(List.of("out/_SUCCESS", "out/part-old"), files());
+    assertEquals(List.of("out/_SUCCESS", wasInstalled ? "out/part-a" : "out/part-old", "out/theirs"), published());
+  }
+
+  private List<String> published() throws IOException {
+    return files().stream().filter(name -> !name.contains(".tez-")).toList();
   }
 
   @ParameterizedTest
@@ -197,6 +225,7 @@ class SinkTest {
         try {
           sink.claim();
           sink.install();
+          sink.commit();
           sink.finish();
           return "out/part-" + run;
         } catch (IOException | Refusal e) {

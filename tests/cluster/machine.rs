@@ -33,19 +33,40 @@ pub fn signal(pod: &Value, signal: &str) {
 }
 
 pub fn try_signal(pod: &Value, signal: &str) -> Result<String, String> {
-    let id = text(&pod["status"]["containerStatuses"][0]["containerID"]).trim_start_matches("containerd://");
+    let pod = once_started(pod)?;
     // A client's master may be the child of a shell, which cannot pass these on.
     let all = if ["STOP", "CONT"].contains(&signal) { "--all" } else { "" };
-    let node = text(&pod["spec"]["nodeName"]);
+    let (node, id) = (text(&pod["spec"]["nodeName"]), container_of(&pod));
     try_dev(&format!("on_node {node} ctr -n k8s.io tasks kill {all} --signal SIG{signal} {id}"))
 }
 
 /// Runs a command of this machine on a pod's network.
 pub fn in_network_of(pod: &Value, command: &str) -> Result<String, String> {
-    let id = text(&pod["status"]["containerStatuses"][0]["containerID"]).trim_start_matches("containerd://");
-    let node = text(&pod["spec"]["nodeName"]);
+    let pod = once_started(pod)?;
+    let (node, id) = (text(&pod["spec"]["nodeName"]), container_of(&pod));
     let process = format!("$(on_node {node} ctr -n k8s.io tasks list | awk '$1 == \"{id}\" {{print $2}}')");
     try_dev(&format!("on_node {node} nsenter --net --target \"{process}\" {command}"))
+}
+
+fn container_of(pod: &Value) -> &str {
+    text(&pod["status"]["containerStatuses"][0]["containerID"]).trim_start_matches("containerd://")
+}
+
+/// The same pod once its status has its container and its address. It may be at work before the kubelet writes those.
+pub fn once_started(pod: &Value) -> Result<Value, String> {
+    let has_started = |pod: &Value| !container_of(pod).is_empty() && pod["status"]["podIP"].is_string();
+    if has_started(pod) {
+        return Ok(pod.clone());
+    }
+    let (namespace, name) = (text(&pod["metadata"]["namespace"]), text(&pod["metadata"]["name"]));
+    until(&format!("the kubelet has reported {name}"), || {
+        let found = list_in(namespace, "pods", ListParams::default().fields(&format!("metadata.name={name}"))).pop();
+        match found.filter(|now| now["metadata"]["uid"] == pod["metadata"]["uid"]) {
+            Some(now) if has_started(&now) => Some(Ok(now)),
+            Some(now) if now["status"]["phase"] != "Failed" => None,
+            _ => Some(Err(format!("the pod {name} has gone or failed before it started"))),
+        }
+    })
 }
 
 /// Undoes a fault even if the test fails.
@@ -59,6 +80,7 @@ impl Drop for Undo {
 
 /// Drops all traffic between a pod and anything else.
 pub fn cut_off(pod: &Value) -> Undo {
+    let pod = once_started(pod).unwrap();
     let (node, address) = (text(&pod["spec"]["nodeName"]), text(&pod["status"]["podIP"]));
     let rules = format!(
         "chain cut {{ type filter hook prerouting priority -400; ip saddr {address} drop; ip daddr {address} drop; }}"
@@ -131,8 +153,8 @@ impl Space {
         self.shell(pod, &script).lines().map(|id| id.parse().unwrap()).collect()
     }
 
-    /// The pod in which a probe's record was made.
+    /// The pod in which a probe's record was made, with its status.
     pub fn pod_of(&self, record: &Value) -> Value {
-        self.pod(text(&record["TEZ_OPERATOR_POD"]))
+        once_started(&self.pod(text(&record["TEZ_OPERATOR_POD"]))).unwrap()
     }
 }

@@ -17,6 +17,7 @@ fetch_jars() { mvn --batch-mode --quiet -Dstyle.color=never -f "tests/$1" -P "$2
 fetch_jars storage hdfs
 fetch_jars stock hive
 fetch_jars stock tools
+fetch_jars stock jobs
 mvn --batch-mode --quiet -Dstyle.color=never -f examples/hive package
 if [[ "$*" == *include-ignored* ]]; then
   fetch_jars stock hive -Dhive.version=4.2.0 -Dfolder=hive-4.2

@@ -17,6 +17,7 @@ mod history;
 mod hive;
 mod kdc;
 mod kerberos;
+mod like_hadoop;
 mod logs;
 mod machine;
 mod mapreduce;

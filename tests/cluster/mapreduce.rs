@@ -8,7 +8,7 @@ use crate::{
     servers::Hdfs,
     space::{Space, text},
     support::{
-        assert_has, counts_in, java, lines_in, merged, names_in, object, project, run, seeded_text, site, wait, write,
+        assert_has, attempt, counts_in, java, lines_in, merged, names_in, object, project, run, seeded_text, site, wait, write,
     },
 };
 
@@ -20,7 +20,7 @@ fn small_jobs() -> Value {
 }
 
 /// Hadoop's own provider for YARN comes before the client jar, as it does with `hadoop jar`.
-fn client(space: &Space, settings: Value, class: &str) -> Command {
+pub fn client(space: &Space, settings: Value, class: &str) -> Command {
     let files = site(&merged(small_jobs(), settings));
     for name in ["core", "hdfs", "mapred"] {
         write(space.join(&format!("client/{name}-site.xml")), &files);
@@ -48,10 +48,10 @@ fn a_job_has_its_cache_its_combiner_and_its_counters() {
     let on_clients_disk = tempfile::NamedTempFile::new().unwrap();
     write(on_clients_disk.path(), "w0\n");
     run(Command::new("chmod").arg("a+r").arg(on_clients_disk.path()));
-    for name in ["in-libjar", "in-nested-jar", "classes/in-classes", "lib/.keep"] {
+    for name in ["in-libjar", "in-nested-jar", "classes/in-classes", "lib/.keep", "common-version-info.properties"] {
         space.touch(name);
     }
-    let pack = "jar cf library.zip in-libjar; jar cf lib/nested.jar in-nested-jar; cp fixtures.jar job.jar; jar uf job.jar lib classes";
+    let pack = "jar cf library.zip in-libjar; jar cf lib/nested.jar in-nested-jar; cp fixtures.jar job.jar; jar uf job.jar lib classes *.properties";
     run(Command::new("sh").args(["-ec", pack]).current_dir(&space.path));
     let stop = on_clients_disk.path().display();
     let options = format!("-files file://{stop}#stop -libjars /data/library.zip -Dmapreduce.job.jar=/data/job.jar");
@@ -63,8 +63,18 @@ fn a_job_has_its_cache_its_combiner_and_its_counters() {
     let counters = json!({
         "stopped": stopped, "MAP_OUTPUT_RECORDS": 120_000 - stopped, "COMBINE_INPUT_RECORDS": 120_000 - stopped,
         "REDUCE_INPUT_GROUPS": expected.len(), "REDUCE_OUTPUT_RECORDS": expected.len(),
+        "earlier tasks": 0, "own copy": 0,
     });
     assert_eq!(merged(result.clone(), counters), result);
+
+    let choices = "-Dmapreduce.job.user.classpath.first=true -Dmapreduce.job.jvm.numtasks=-1";
+    let result = job(&space, &format!("{options} {choices} map-only /data/input /data/words"));
+    assert!(result["own copy"] == 6 && result["earlier tasks"] != 0, "{result}");
+    for setting in ["mapreduce.map.skip.maxrecords=1", "mapreduce.job.map.output.collector.class=com.example.Own"] {
+        let mut refused = client(&space, json!({}), "fixtures.Jobs");
+        let printed = attempt(refused.args([&format!("-D{setting}"), "new", "/data/input", "/data/no"])).unwrap_err();
+        assert_has(printed, &["was not submitted", setting.split_once('=').unwrap().0]);
+    }
     wait("the job's staging folder is gone", || names_in(space.join(".client/staging/client/.staging")).is_empty());
 }
 

@@ -21,8 +21,8 @@ import java.util.stream.Stream;
 public final class TaskScripts {
   /** Names a task's files. As part of its environment it keeps Tez from reusing a JVM that has other jars. */
   public static final String FILE_SET = "TEZ_OPERATOR_FILES";
-  /** Marks a stock client's task, whose own class path counts first, as on YARN. */
-  public static final String OWN_ORDER = "TEZ_OPERATOR_OWN_ORDER";
+  /** Marks a stock client's task, which has a class path of its own. Its value is a ClassOrder. */
+  public static final String FIRST = "TEZ_OPERATOR_FIRST";
   public static final int SHUFFLE_PORT = 13563;
   /**
    * The optimizing compiler waits ten to twenty times as long as usual. A loop over rows gets there in a moment all the
@@ -52,7 +52,10 @@ public final class TaskScripts {
     String jars = files.jars().stream().map(jar -> ":./" + jar.getPath()).collect(Collectors.joining());
     String classPath = quote(Image.CLASS_PATH + ":." + jars) + "\"${CLASSPATH:+:$CLASSPATH}\"";
     Need need = Need.NEW_JVM;
-    if (environment.containsKey(OWN_ORDER)) {
+    if (ClassOrder.FRAMEWORK.name().equals(environment.get(FIRST))
+        && ClassOrder.FRAMEWORK.putsImageFirst(files.files())) {
+      classPath = beforeClients();
+    } else if (environment.containsKey(FIRST)) {
       need = ClientFiles.need(environment, files.files(), store);
       classPath = need == Need.FIRST_PLACE ? "\"$CLASSPATH:\"" + quote(Image.CLASS_PATH) : aroundClients();
     }
@@ -111,6 +114,11 @@ public final class TaskScripts {
   public static String aroundClients() {
     Image.Parts image = Image.parts();
     return quote(image.archived()) + "\":$CLASSPATH\"" + quote(image.rest());
+  }
+
+  /** Shell text for a class path that has all of the image before the client's. */
+  public static String beforeClients() {
+    return quote(Image.CLASS_PATH) + "\":$CLASSPATH\"";
   }
 
   /** Each value is shell text in double quotes, as on YARN. */

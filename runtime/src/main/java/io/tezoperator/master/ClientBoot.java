@@ -3,6 +3,7 @@ package io.tezoperator.master;
 import io.tezoperator.clients.ClientLaunch;
 import io.tezoperator.common.Refusal;
 import io.tezoperator.files.FileStore;
+import io.tezoperator.launch.ClassOrder;
 import io.tezoperator.launch.ClientFiles;
 import io.tezoperator.launch.Image;
 import io.tezoperator.launch.JvmShape;
@@ -55,6 +56,7 @@ public final class ClientBoot {
   /** The jars that this JVM has loaded classes from while it was a standby. */
   private final List<TaskFile> loaded;
   private final Need need;
+  private boolean putsImageFirst;
 
   private ClientBoot(MasterConfig config, String[] arguments, List<TaskFile> loaded) throws IOException, Refusal {
     this.arguments = arguments;
@@ -69,7 +71,8 @@ public final class ClientBoot {
     store = new FileStore(Path.of(arguments[1], "files"));
     store.expect(loaded);
     fetch(config, launch);
-    need = ClientFiles.need(environment, files, store);
+    // A running JVM can only put a client's files into the middle of its class path.
+    need = putsImageFirst ? Need.NEW_JVM : ClientFiles.need(environment, files, store);
   }
 
   public static void main(String[] arguments) throws IOException {
@@ -113,6 +116,7 @@ public final class ClientBoot {
     }
     store.link(files, Path.of(""));
     FileSystem.closeAll();
+    putsImageFirst = ClassOrder.of(conf).putsImageFirst(files);
   }
 
   /** What keeps this JVM from being the master, or null. */
@@ -140,7 +144,7 @@ public final class ClientBoot {
     // This JVM has the session's options, which may name a collector too.
     boolean hasCollector =
         String.join(" ", ManagementFactory.getRuntimeMXBean().getInputArguments()).matches(".*-XX:\\+Use\\w+GC.*");
-    String classPath = TaskScripts.aroundClients();
+    String classPath = putsImageFirst ? TaskScripts.beforeClients() : TaskScripts.aroundClients();
     if (need == Need.FIRST_PLACE) {
       String pinned =
           Stream.of(Image.CLASS_PATH.split(":")).filter(PINNED.asMatchPredicate()).collect(Collectors.joining(":"));

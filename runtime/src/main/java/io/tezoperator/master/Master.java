@@ -4,6 +4,7 @@ import com.google.protobuf.ByteString;
 import io.tezoperator.clients.ClientLaunch;
 import io.tezoperator.common.Refusal;
 import io.tezoperator.files.FileStore;
+import io.tezoperator.launch.ClassOrder;
 import io.tezoperator.launch.ClientFiles;
 import io.tezoperator.launch.Need;
 import io.tezoperator.launch.TaskScripts;
@@ -189,7 +190,8 @@ final class Master {
   }
 
   private void guessTasks() throws IOException {
-    if (ClientFiles.need(launch.context().getEnvironment(), store.keptBefore(), store) == Need.NOTHING) {
+    if (ClassOrder.of(conf) == ClassOrder.CLIENT
+        && ClientFiles.need(launch.context().getEnvironment(), store.keptBefore(), store) == Need.NOTHING) {
       TaskGuess.of(conf, config.getPool()).filter(jvm -> jvm.launch().shape().isPlain()).ifPresent(pool::guess);
     }
   }

@@ -27,6 +27,7 @@ public final class MergedRecords implements TezRawKeyValueIterator {
   private int valueStart;
   private int valueLength;
   private boolean isSameKey;
+  private volatile boolean hasMovedOn;
 
   MergedRecords(Merge merge, Native.Progress reporter) {
     this.merge = merge;
@@ -104,6 +105,7 @@ public final class MergedRecords implements TezRawKeyValueIterator {
       needed = merge.next(batch);
     }
     size = needed;
+    hasMovedOn = true;
   }
 
   @Override
@@ -126,7 +128,11 @@ public final class MergedRecords implements TezRawKeyValueIterator {
   /** Speculation estimates a task's remaining time from this, so it follows the bytes, as Tez's own does. */
   @Override
   public Progress getProgress() {
-    progress.set(Math.max(progress.get(), merge.progress()));
+    // A MapReduce task asks after every record.
+    if (hasMovedOn) {
+      hasMovedOn = false;
+      progress.set(Math.max(progress.get(), merge.progress()));
+    }
     return progress;
   }
 

@@ -1,6 +1,7 @@
 package io.tezoperator.submit;
 
 import io.tezoperator.common.Refusal;
+import io.tezoperator.mapreduce.JobOutput;
 import io.tezoperator.sinks.Publication;
 import io.tezoperator.storage.Location;
 import io.tezoperator.storage.PathGuard;
@@ -66,7 +67,8 @@ record Sinks(ClassCheck classes, PathGuard guard, Publication publication, Strin
 
   /** A stock client has made its own checks, and meets no refusal that YARN would not give, but for lost data. */
   void completeClients(String field, RootInputLeafOutputProto.Builder sink) throws Refusal, IOException {
-    if (!isHadoops(sink)) {
+    boolean isOfJob = sink.getIODescriptor().getClassName().equals(JobOutput.class.getName());
+    if (!isHadoops(sink) && !isOfJob) {
       return;
     }
     Configuration settings = Payloads.settings(field, Payloads.of(sink));
@@ -76,6 +78,10 @@ record Sinks(ClassCheck classes, PathGuard guard, Publication publication, Strin
     }
     Configuration conf = Payloads.overlay(vertexConf, settings);
     Path path = guard.shared(field, new Path(folder), conf);
+    // A MapReduce job's tasks have the master's job id, and always commit.
+    if (isOfJob) {
+      return;
+    }
     if (conf.get("mapreduce.outputcommitter.factory.scheme." + path.toUri().getScheme()) != null) {
       shareJobId(field, settings);
       Payloads.set(sink, TezUtils.createByteStringFromConf(settings));

@@ -3,7 +3,9 @@ package io.tezoperator.submit;
 import io.tezoperator.common.Refusal;
 import io.tezoperator.files.FileSet;
 import io.tezoperator.files.FileStore;
+import io.tezoperator.launch.ClassOrder;
 import io.tezoperator.launch.TaskScripts;
+import io.tezoperator.mapreduce.JobPlan;
 import io.tezoperator.proto.FileRef;
 import io.tezoperator.proto.MasterConfig;
 import io.tezoperator.proto.SubmitRequest;
@@ -79,6 +81,9 @@ public final class Submission {
     if (request.hasClient() && plan.hasCredentialsBinary()) {
       lease.hold(Tokens.decode(plan.getCredentialsBinary()));
     }
+    if (request.hasClient()) {
+      JobPlan.adapt(plan);
+    }
     request.getConfigMap().forEach((key, value) ->
         plan.getDagConfBuilder().addConfKeyValues(TaskDefaults.pair(key, value)));
     checkScope("config", plan.getDagConf(), Scope.DAG);
@@ -144,7 +149,7 @@ public final class Submission {
     }
     checkSize(field, tasks);
     if (request.hasClient()) {
-      tasks.addEnvironmentSetting(TaskDefaults.pair(TaskScripts.OWN_ORDER, "1"));
+      tasks.addEnvironmentSetting(TaskDefaults.pair(TaskScripts.FIRST, ClassOrder.of(vertexConf).name()));
     }
     try (ClassCheck classes = new ClassCheck(attachFiles(tasks, plan.getLocalResourceList()), store)) {
       // A client numbers its DAGs from 1 in each session, so only the application makes its key unique.

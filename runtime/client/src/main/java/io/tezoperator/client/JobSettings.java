@@ -11,7 +11,8 @@ import java.util.zip.ZipInputStream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.JobConf;
-import org.apache.hadoop.mapred.MapRunner;
+import org.apache.hadoop.mapred.SkipBadRecords;
+import org.apache.hadoop.mapreduce.MRConfig;
 import org.apache.hadoop.mapreduce.MRJobConfig;
 import org.apache.hadoop.mapreduce.TaskType;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
@@ -25,12 +26,18 @@ final class JobSettings {
 
   static Configuration forTez(Configuration given, Path jobFolder) throws IOException {
     JobConf job = new JobConf(new TezConfiguration(new YarnConfiguration(given)));
+    refuseWhatDiffers(job);
     // A job goes on when its client has left.
     job.setIfUnset("tez.operator.client.timeout.secs", "0");
     job.setInt(MRJobConfig.MAP_MEMORY_MB, job.getMemoryRequired(TaskType.MAP));
     job.setInt(MRJobConfig.REDUCE_MEMORY_MB, job.getMemoryRequired(TaskType.REDUCE));
-    job.set("tez.operator.map.runner", job.get("mapred.map.runner.class", MapRunner.class.getName()));
-    job.set("mapred.map.runner.class", "io.tezoperator.task.CountingMapRunner");
+    job.setBoolean(TezConfiguration.TEZ_USER_CLASSPATH_FIRST,
+        job.getBoolean(MRJobConfig.MAPREDUCE_JOB_USER_CLASSPATH_FIRST, false)
+            || job.getBoolean(MRJobConfig.MAPREDUCE_JOB_CLASSLOADER, false));
+    // On YARN each task has a new JVM, and a mapper that keeps its state in static fields relies on that.
+    job.setBoolean(TezConfiguration.TEZ_AM_CONTAINER_REUSE_ENABLED, job.getNumTasksToExecutePerJvm() != 1);
+    job.setIfUnset(TezConfiguration.TEZ_CANCEL_DELEGATION_TOKENS_ON_COMPLETION,
+        job.get(MRJobConfig.JOB_CANCEL_DELEGATION_TOKEN, "true"));
 
     List<String> classPath = new ArrayList<>();
     if (job.getJar() != null && hasLibraries(new Path(job.getJar()), job)) {
@@ -49,6 +56,31 @@ final class JobSettings {
     }
     JobCache.complete(job, jobFolder);
     return job;
+  }
+
+  /** Each of these needs YARN's own master or Hadoop's own shuffle. */
+  private static void refuseWhatDiffers(JobConf job) throws IOException {
+    if (SkipBadRecords.getMapperMaxSkipRecords(job) > 0) {
+      throw unsupported(MRJobConfig.MAP_SKIP_MAX_RECORDS, "skipping bad records");
+    }
+    if (SkipBadRecords.getReducerMaxSkipGroups(job) > 0) {
+      throw unsupported(MRJobConfig.REDUCE_SKIP_MAXGROUPS, "skipping bad records");
+    }
+    if (job.get("mapreduce.pipes.executable") != null) {
+      throw unsupported("mapreduce.pipes.executable", "Hadoop Pipes");
+    }
+    for (String key : Arrays.asList(MRJobConfig.MAP_OUTPUT_COLLECTOR_CLASS_ATTR, MRConfig.SHUFFLE_CONSUMER_PLUGIN)) {
+      for (String plugin : job.getTrimmedStrings(key)) {
+        // Hadoop's own differ only in speed.
+        if (!plugin.startsWith("org.apache.hadoop.")) {
+          throw unsupported(key, "the plugin " + plugin + " in place of Tez's shuffle");
+        }
+      }
+    }
+  }
+
+  private static IOException unsupported(String key, String what) {
+    return new IOException("the job was not submitted, since tez-operator cannot run " + what + ". Unset " + key + ".");
   }
 
   private static boolean hasLibraries(Path jar, Configuration conf) throws IOException {

@@ -40,7 +40,7 @@ fn on_both(space: &Space, command: &str) -> [Result<String, String>; 2] {
     SIDES.map(|side| {
         let command = command.replace("OUT", &format!("/data/{side}"));
         let (class, arguments) = command.split_once(' ').unwrap();
-        let settings = json!({"mapreduce.framework.name": side, "mapreduce.client.completion.pollinterval": "100"});
+        let settings = json!({"mapreduce.framework.name": side, "mapreduce.client.completion.pollinterval": "100", "mapreduce.client.progressmonitor.pollinterval": "100"});
         attempt(client(space, settings, class).args(arguments.split(' ')))
     })
 }
@@ -87,7 +87,7 @@ fn with_hadoops_jars() -> Space {
 }
 
 #[test]
-#[ignore = "rotates: runs Hadoop's examples twice"]
+#[ignore = "slow: runs Hadoop's examples twice"]
 fn hadoops_examples_that_count() {
     let space = with_hadoops_jars();
     for example in [
@@ -117,7 +117,7 @@ fn hadoops_examples_that_count() {
 }
 
 #[test]
-#[ignore = "rotates: runs Hadoop's examples twice"]
+#[ignore = "slow: runs Hadoop's examples twice"]
 fn hadoops_examples_that_sort() {
     let space = with_hadoops_jars();
     let text = "-inFormat org.apache.hadoop.mapreduce.lib.input.KeyValueTextInputFormat \
@@ -142,7 +142,7 @@ fn hadoops_examples_that_sort() {
 
 /// Their rows are random, so each side's result is checked by Hadoop's own validator, or is only success or failure.
 #[test]
-#[ignore = "rotates: runs the jobs of Hadoop's tests twice"]
+#[ignore = "slow: runs the jobs of Hadoop's tests twice"]
 fn the_jobs_of_hadoops_tests() {
     let space = with_hadoops_jars();
     let small = "-Dmapreduce.randomwriter.totalbytes=2000000 -Dmapreduce.randomwriter.bytespermap=1000000";

@@ -1,7 +1,6 @@
 package io.tezoperator.mapreduce;
 
 import org.apache.hadoop.io.RawComparator;
-import org.apache.hadoop.mapred.JobConf;
 
 /** The job's sort comparator, configured with a JobConf as Hadoop does. Tez would leave one of the old API without. */
 public final class JobOrder implements RawComparator<Object> {

@@ -7,10 +7,12 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapreduce.ClusterMetrics;
 import org.apache.hadoop.mapreduce.Counters;
 import org.apache.hadoop.mapreduce.JobID;
 import org.apache.hadoop.mapreduce.JobStatus;
 import org.apache.hadoop.mapreduce.MRJobConfig;
+import org.apache.hadoop.mapreduce.TaskTrackerInfo;
 import org.apache.hadoop.mapreduce.TypeConverter;
 import org.apache.hadoop.mapreduce.v2.util.MRApps;
 import org.apache.hadoop.security.Credentials;
@@ -108,6 +110,18 @@ final class Jobs extends YARNRunner {
     } catch (YarnException | TezException e) {
       throw new IOException(e);
     }
+  }
+
+  /** Programs size themselves by this, as Hadoop's `sort` does. A job has no workers yet, so it is told of one node. */
+  @Override
+  public ClusterMetrics getClusterMetrics() {
+    // The slots for maps and for reduces are those that YARN reports for each node.
+    return new ClusterMetrics(0, 0, 0, 0, 0, 0, 10, 2, 0, 1, 0, 0);
+  }
+
+  @Override
+  public TaskTrackerInfo[] getActiveTrackers() {
+    return new TaskTrackerInfo[] {new TaskTrackerInfo("tez-operator")};
   }
 
   private SubmittedJob find(JobID id) {

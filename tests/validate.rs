@@ -160,6 +160,44 @@ fn a_files_limits_are_for_all_of_its_documents_together() {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn what_an_input_expands_to_is_bounded() {
+    let schedule = |parameters: Value, step: Value| {
+        let steps = Vec::from_iter((0..1000).map(|i| json!({"name": format!("s{i}"), "spec": step})));
+        support::object("TezSchedule", "s", json!({"every": "1d", "parameters": parameters, "steps": steps}))
+    };
+    let (reads, long) = (json!({"pass": {}, "when": "true"}), |bytes| json!({"a": {"value": "x".repeat(bytes)}}));
+    let uses = json!({"fail": {"message": "$(a)".repeat(100)}});
+    let time = |format: String| json!({"a": {"time": {"format": format}}});
+    let expression = json!({"a": {"expression": format!("'{}'", "x".repeat(30_000))}});
+    for (object, words) in [
+        (schedule(long(640_000), reads.clone()), "values come to more than 16 MiB"),
+        (schedule(long(5_000), uses.clone()), "values come to more than 16 MiB"),
+        (schedule(expression, uses), "expressions come to more than 1 MiB"),
+        (schedule(time("%255Y".repeat(20_000)), reads.clone()), "has 100000 bytes; the limit is 4096"),
+        (schedule(time("%255Y".repeat(800)), reads), "gives 204000 bytes; the limit is 4096"),
+        (support::object("TezDag", "d", json!({"pass": {}, "parameters": long(640_000)})), "the limit is 65536"),
+    ] {
+        let (code, output) = bounded("validate", "big.json", &object.to_string());
+        assert_eq!(code, Some(1), "{words}");
+        assert_has(output, &[words]);
+    }
+}
+
+#[test]
+fn no_step_can_name_its_sessions_keytab() {
+    let keytab = json!({"name": "etl", "key": "keytab"});
+    let kerberos = json!({"principal": "etl@EXAMPLE.COM", "keytab": keytab, "configMap": {"name": "krb5"}});
+    let session = support::object("TezSession", "s", json!({"kerberos": kerberos}));
+    let naming = |secret: &Value| {
+        let spec = json!({"sessionRef": {"name": "s"}, "driver": {"mainClass": "Main", "tokens": secret}});
+        validate(format!("{session}\n{}", support::object("TezDag", "d", spec)))
+    };
+    assert_has(naming(&keytab).unwrap_err(), &["spec.driver.tokens", "read the keytab"]);
+    naming(&json!({"name": "etl", "key": "tokens"})).unwrap();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 #[ignore = "slow: `make test` runs it"]
 fn long_pipelines_and_many_paths_are_checked() {
     let step = |name: String, after: String| {

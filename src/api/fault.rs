@@ -20,8 +20,13 @@ impl fmt::Display for Fault {
 pub struct Faults(pub Vec<Fault>);
 
 impl Faults {
+    /// A message may quote a long value, and a spec may have the same fault thousands of times.
     pub fn add(&mut self, field: impl Into<String>, message: impl Into<String>) {
-        self.0.push(Fault { field: field.into(), message: message.into() });
+        const LONGEST: usize = 2000;
+        let cut = |text: String| {
+            if text.len() > LONGEST { format!("{} [...]", &text[..text.floor_char_boundary(LONGEST)]) } else { text }
+        };
+        self.0.push(Fault { field: cut(field.into()), message: cut(message.into()) });
     }
 
     /// Notes the error, if there is one.

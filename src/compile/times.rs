@@ -35,7 +35,17 @@ pub fn add(time: &Zoned, offset: &str) -> Result<Zoned, String> {
 }
 
 pub fn format(time: &Zoned, format: &str) -> Result<String, String> {
-    jiff::fmt::strtime::format(format, time).map_err(|error| format!("`{format}` is not a format for times: {error}"))
+    // It may be a path's template. A width, as in %255Y, makes the result far longer than the format.
+    const LONGEST: usize = 4096;
+    if format.len() > LONGEST {
+        return Err(format!("the format has {} bytes; the limit is {LONGEST}", format.len()));
+    }
+    let text = jiff::fmt::strtime::format(format, time)
+        .map_err(|error| format!("`{format}` is not a format for times: {error}"))?;
+    if text.len() > LONGEST {
+        return Err(format!("the format gives {} bytes; the limit is {LONGEST}", text.len()));
+    }
+    Ok(text)
 }
 
 /// Times that are one period apart, numbered from 0 at the start. Those before it have negative numbers.

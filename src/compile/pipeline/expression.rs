@@ -1,4 +1,4 @@
-//! CEL without loops, so that the cost of an expression is bounded by its length.
+//! CEL without loops. What an expression reads and what its functions do is counted against a budget.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,7 +12,10 @@ use cel::{
 };
 use tez_api::{PathFacts, nearest};
 
-use super::functions::{self, PATH_TESTS};
+use super::{
+    Budget,
+    functions::{self, PATH_TESTS},
+};
 
 const LONGEST: usize = 32 << 10;
 const DEEPEST: u16 = 64;
@@ -79,16 +82,28 @@ impl Expression {
     }
 
     /// `variables` is an object with a field for each.
-    pub fn evaluate(&self, variables: &serde_json::Value, known: &KnownPaths) -> Result<Value, Unresolved> {
+    pub fn evaluate(
+        &self,
+        variables: &serde_json::Value,
+        known: &KnownPaths,
+        budget: &Budget,
+    ) -> Result<Value, Unresolved> {
+        budget.spend(bytes_read(&self.tree, variables)).map_err(Unresolved::Error)?;
         let (ask, asked) = mpsc::channel();
         let value = on_own_stack(|| {
             let mut context = Context::with_env(STANDARD.clone());
             for name in VARIABLES.into_iter().filter(|name| !variables[name].is_null()) {
-                context.add_variable_from_value(name, value_of(&variables[name]));
+                let value = match name {
+                    "dags" => value_of(&self.steps.iter().map(|step| (step, variables[name][step].clone())).collect()),
+                    _ => value_of(&variables[name]),
+                };
+                context.add_variable_from_value(name, value);
             }
             for name in functions::NAMES {
+                let budget = budget.clone();
                 let function = move |Arguments(arguments): Arguments| {
-                    functions::call(name, &arguments).map_err(|error| ExecutionError::function_error(name, error))
+                    functions::call(name, &arguments, &budget)
+                        .map_err(|error| ExecutionError::function_error(name, error))
                 };
                 context.add_function(name, function).map_err(|error| error.to_string())?;
             }
@@ -105,6 +120,7 @@ impl Expression {
             }
             context.resolve(&self.tree).map_err(|error| error.to_string())
         });
+        budget.spend(0).map_err(Unresolved::Error)?;
         let unknown = BTreeSet::from_iter(asked.try_iter());
         value.map_err(|error| if unknown.is_empty() { Unresolved::Error(error) } else { Unresolved::Paths(unknown) })
     }
@@ -159,6 +175,13 @@ fn gather(tree: &IdedExpr, steps: &mut BTreeSet<String>, tests_paths: &mut bool)
         Expr::Comprehension(_) | Expr::Struct(_) => {
             return Err("messages and the macros all, exists, filter and map are not available".into());
         }
+        _ => parts(tree),
+    };
+    inner.into_iter().try_for_each(|tree| gather(tree, steps, tests_paths))
+}
+
+fn parts(tree: &IdedExpr) -> Vec<&IdedExpr> {
+    match &tree.expr {
         Expr::Select(select) => vec![&select.operand],
         Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
         Expr::List(list) => list.elements.iter().collect(),
@@ -167,6 +190,36 @@ fn gather(tree: &IdedExpr, steps: &mut BTreeSet<String>, tests_paths: &mut bool)
             EntryExpr::StructField(field) => vec![&field.value],
         })),
         _ => Vec::new(),
-    };
-    inner.into_iter().try_for_each(|tree| gather(tree, steps, tests_paths))
+    }
+}
+
+/// The size of all that an expression takes from its variables. A short one could name a long value over and over.
+fn bytes_read(tree: &IdedExpr, variables: &serde_json::Value) -> usize {
+    match look_up(tree, variables) {
+        Some(value) => size_of(value),
+        None => parts(tree).into_iter().map(|part| bytes_read(part, variables)).sum(),
+    }
+}
+
+/// The value of a plain reference, such as `dags['a'].outputs.day`.
+fn look_up<'a>(tree: &IdedExpr, variables: &'a serde_json::Value) -> Option<&'a serde_json::Value> {
+    match &tree.expr {
+        Expr::Ident(name) => Some(&variables[name]),
+        Expr::Select(select) => Some(&look_up(&select.operand, variables)?[&select.field]),
+        Expr::Call(call)
+            if let [map, IdedExpr { expr: Expr::Literal(LiteralValue::String(name)), .. }] = &call.args[..]
+                && [operators::INDEX, operators::OPT_INDEX, operators::OPT_SELECT]
+                    .contains(&call.func_name.as_str()) =>
+        {
+            Some(&look_up(map, variables)?[name.inner()])
+        }
+        _ => None,
+    }
+}
+
+fn size_of(value: &serde_json::Value) -> usize {
+    match value {
+        serde_json::Value::Object(fields) => fields.iter().map(|(name, field)| name.len() + size_of(field)).sum(),
+        other => other.as_str().map_or(1, str::len),
+    }
 }

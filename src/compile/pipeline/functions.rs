@@ -6,6 +6,7 @@ use cel::{Value, objects::Key};
 use jiff::{Zoned, tz::TimeZone};
 use tez_api::PathFacts;
 
+use super::Budget;
 use crate::times::{self, Periods};
 
 const LONGEST_RESULT: usize = 64 << 10;
@@ -14,7 +15,8 @@ pub const NAMES: [&str; 8] =
     ["addTime", "formatTime", "periodNumber", "periods", "replaceAll", "urlEncode", "formatMap", "lastFailed"];
 pub const PATH_TESTS: [&str; 5] = ["pathExists", "isDir", "fileSize", "dirSize", "blockSize"];
 
-pub fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
+pub fn call(name: &str, arguments: &[Value], budget: &Budget) -> Result<Value, String> {
+    budget.spend(0)?;
     let text = |i: usize| match arguments.get(i) {
         Some(Value::String(text)) => Ok(text.as_str()),
         _ => Err(format!("argument {} must be a string", i + 1)),
@@ -29,12 +31,13 @@ pub fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
         "addTime" => times::add(&times::time(text(0)?, &zone()?)?, text(1)?)?.timestamp().to_string(),
         "formatTime" => times::format(&times::time(text(0)?, &zone()?)?, text(1)?)?,
         "periodNumber" => return Ok(periods()?.number_at(times::time(text(3)?, &zone()?)?.timestamp()).into()),
-        "periods" => list_periods(&periods()?, number(3)?, number(4)?, text(5)?, text(6)?)?,
-        "replaceAll" => replace_all(text(0)?, text(1)?, text(2)?)?,
+        "periods" => list_periods(&periods()?, number(3)?, number(4)?, text(5)?, text(6)?, budget)?,
+        "replaceAll" => replace_all(text(0)?, text(1)?, text(2)?, budget)?,
         "urlEncode" => form_urlencoded::byte_serialize(text(0)?.as_bytes()).collect(),
         "formatMap" => format_map(&entries(arguments.first())?, text(1)?)?,
         _ => return last_failed(&entries(arguments.first())?),
     };
+    budget.spend(result.len())?;
     within_limit(&result)?;
     Ok(result.into())
 }
@@ -54,13 +57,23 @@ fn within_limit(text: &str) -> Result<(), String> {
 }
 
 /// As Oozie lists a dataset's instances: the latest first, in UTC, and none from before the start.
-fn list_periods(periods: &Periods, first: i64, last: i64, format: &str, separator: &str) -> Result<String, String> {
+fn list_periods(
+    periods: &Periods,
+    first: i64,
+    last: i64,
+    format: &str,
+    separator: &str,
+    budget: &Budget,
+) -> Result<String, String> {
     const MOST: i64 = 10_000;
+    /// Working out one time takes about as long as searching this many bytes.
+    const BYTES_FOR_A_TIME: usize = 16;
     if last.saturating_sub(first.max(0)) >= MOST {
         return Err(format!("it would list more than {MOST} times"));
     }
     let mut list = String::new();
     for number in (first.max(0)..=last).rev() {
+        budget.spend(BYTES_FOR_A_TIME + format.len())?;
         let time: Zoned = periods.nth(number).ok_or("a time is out of range")?.with_time_zone(TimeZone::UTC);
         list.extend([if number == last { "" } else { separator }, &times::format(&time, format)?]);
         within_limit(&list)?;
@@ -69,17 +82,16 @@ fn list_periods(periods: &Periods, first: i64, last: i64, format: &str, separato
 }
 
 /// As in Java, `$1` is a group and a backslash makes the next character plain.
-fn replace_all(text: &str, pattern: &str, replacement: &str) -> Result<String, String> {
-    const LARGEST_PATTERN: usize = 16 << 10;
-    // The library would take these, and mean something else by them than Java does.
-    if pattern.contains("\\<") || pattern.contains("\\>") || pattern.contains("[[:") {
-        return Err(format!("the pattern `{pattern}` is not supported"));
-    }
-    let regex = regex_lite::RegexBuilder::new(pattern).size_limit(LARGEST_PATTERN).build();
-    let regex = regex.map_err(|error| format!("the pattern `{pattern}` is not supported: {error}"))?;
+fn replace_all(text: &str, pattern: &str, replacement: &str, budget: &Budget) -> Result<String, String> {
+    let (regex, weight) = compile(pattern)?;
+    // A pattern that repeats may read on to the end of the text before it settles for a short match, each time.
+    let repeats = pattern.contains(['*', '+', '{']);
+    budget.spend((text.len() + pattern.len()) * weight)?;
     let (mut result, mut end) = (String::new(), 0);
     for groups in regex.captures_iter(text) {
         let Some(whole) = groups.get(0) else { continue };
+        let read_ahead = if repeats { text.len() - whole.end() } else { pattern.len() };
+        budget.spend(read_ahead * weight + replacement.len())?;
         result.push_str(&text[end..whole.start()]);
         end = whole.end();
         let mut characters = replacement.chars();
@@ -97,6 +109,17 @@ fn replace_all(text: &str, pattern: &str, replacement: &str) -> Result<String, S
         }
     }
     Ok(result + &text[end..])
+}
+
+/// Also returns the pattern's size in KiB, roughly, since a search takes time in proportion to that.
+fn compile(pattern: &str) -> Result<(regex_lite::Regex, usize), String> {
+    // The library would take these, and mean something else by them than Java does.
+    if pattern.contains("\\<") || pattern.contains("\\>") || pattern.contains("[[:") {
+        return Err(format!("the pattern `{pattern}` is not supported"));
+    }
+    let within = |kib: usize| regex_lite::RegexBuilder::new(pattern).size_limit(kib << 10).build().map(|it| (it, kib));
+    let compiled = within(1).or_else(|_| within(4)).or_else(|_| within(16));
+    compiled.map_err(|error| format!("the pattern `{pattern}` is not supported: {error}"))
 }
 
 fn entries(map: Option<&Value>) -> Result<BTreeMap<&str, &Value>, String> {

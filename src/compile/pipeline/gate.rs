@@ -6,11 +6,12 @@ use cel::Value;
 use serde_json::json;
 use tez_api::{DagPhase, Dependency, Ended, Needs, Reason, TezDagSpec, Time, Why};
 
-use super::{Dependencies, Details, Expression, KnownPaths, Links, Outcome, Values, expression::Unresolved};
+use super::{
+    Budget, Dependencies, Details, Expression, KnownPaths, Links, MOST_VALUE_BYTES, Outcome, Values,
+    expression::Unresolved,
+};
 use crate::paths::Base;
 
-/// They are kept in status.
-const MOST_VALUE_BYTES: usize = 64 << 10;
 const MOST_TESTED_PATHS: usize = 100;
 
 #[derive(Debug, PartialEq)]
@@ -68,10 +69,10 @@ impl Gate<'_> {
             let message = format!("reading the result of DAG {}", self.spec.object_for(step));
             return Err(Verdict::Wait(Why::new(Reason::WaitingForDependency, message)));
         }
-        let variables = self.variables(links, now);
+        let (variables, budget) = (self.variables(links, now), Budget::default());
         let evaluate = |field: &str, text: &str| {
             let expression = Expression::parse(text).map_err(|error| bad_expression(field, &error))?;
-            expression.evaluate(&variables, paths).map_err(|unresolved| match unresolved {
+            expression.evaluate(&variables, paths, &budget).map_err(|unresolved| match unresolved {
                 Unresolved::Paths(more) => look_at(more, paths.len(), field),
                 Unresolved::Error(error) => bad_expression(field, &error),
             })

@@ -1,5 +1,6 @@
 //! DAGs as steps: what each waits for, whether it runs, and with which parameters. Pure.
 
+mod budget;
 mod cycles;
 mod expression;
 mod functions;
@@ -9,6 +10,7 @@ mod parameters;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use budget::Budget;
 use expression::Expression;
 use tez_api::{Faults, Needs, TezDagSpec};
 
@@ -21,6 +23,8 @@ pub(crate) use parameters::danger;
 pub use parameters::{Values, escaped, substituted};
 
 pub(crate) const MOST_PARAMETERS: usize = 100;
+/// Of a step's parameters together. They are kept in status.
+pub(crate) const MOST_VALUE_BYTES: usize = 64 << 10;
 
 /// The steps that a DAG names, as it writes them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -74,7 +78,7 @@ fn expressions(spec: &TezDagSpec) -> impl Iterator<Item = (String, &str)> {
 
 /// The text that an expression gives, if it needs to know nothing of a run.
 pub(crate) fn constant(cel: &str) -> Option<String> {
-    match Expression::parse(cel).ok()?.evaluate(&serde_json::Value::Null, &KnownPaths::new()) {
+    match Expression::parse(cel).ok()?.evaluate(&serde_json::Value::Null, &KnownPaths::new(), &Budget::default()) {
         Ok(cel::Value::String(text)) => Some(text.to_string()),
         _ => None,
     }
@@ -85,6 +89,11 @@ pub fn check(name: &str, spec: &TezDagSpec, base: &Base) -> Result<(), Faults> {
     let mut faults = Faults::default();
     if spec.parameters.len() > MOST_PARAMETERS {
         faults.add("spec.parameters", format!("has {} entries; the limit is {MOST_PARAMETERS}", spec.parameters.len()));
+        return Err(faults);
+    }
+    let bytes: usize = spec.parameters.values().filter_map(|it| Some(it.value.as_ref()?.0.len())).sum();
+    if bytes > MOST_VALUE_BYTES {
+        faults.add("spec.parameters", format!("their values have {bytes} bytes; the limit is {MOST_VALUE_BYTES}"));
         return Err(faults);
     }
     let mut looks_at_paths = spec.wait_for.is_some();

@@ -102,7 +102,7 @@ fn an_expression_past_the_limits_is_refused() {
     }
     let long = "false ? 1 : ".repeat(60) + "2";
     assert_eq!(
-        Expression::parse(&long).unwrap().evaluate(&json!({}), &Default::default()).ok(),
+        Expression::parse(&long).unwrap().evaluate(&json!({}), &Default::default(), &Budget::default()).ok(),
         Some(cel::Value::Int(2))
     );
 }
@@ -172,4 +172,25 @@ fn no_value_widens_a_delete() {
         assert!(["out/$(p)", "$(p)/tmp", "out/.$(p)"].iter().all(|path| !allowed(path, value)), "{value:?}");
     }
     assert!(allowed("out/$(p)", "2026/01.x") && allowed("$(p)", "/data/out"));
+}
+
+#[test]
+fn a_steps_expressions_share_one_budget_that_no_form_of_work_escapes() {
+    let with_long = |when: &str| judge(json!({"when": when, "parameters": {"a": {"value": "A,".repeat(30_000)}}}));
+    let many = |term: &str, join: &str| vec![format!("({})", [term; 10].join(join)); 10].join(join);
+    for costly in [
+        "replaceAll(parameters.a, '.*[^A-Z,]|[A-Z]', 'x') != ''".to_owned(),
+        "replaceAll(parameters.a, '.*[^A-Z,]|[A-Z]', 'x') != '' || true".to_owned(),
+        format!("size({}) > 0", many("parameters.a", "+")),
+        format!("size({}) > 0", many("parameters['' + 'a']", "+")),
+        many("periods('2026-01-01', '1h', 'UTC', 0, 9000, '', '') == ''", "&&"),
+    ] {
+        assert!(with_long(&costly).contains("more than 4 MiB of text"), "{costly}");
+    }
+    for cheap in ["replaceAll(parameters.a, ',', '') != ''", "replaceAll(parameters.a, '[A,]+', 'x') == 'x'"] {
+        assert!(with_long(cheap).starts_with("Go"), "{cheap}");
+    }
+    let each = json!({"expression": format!("string(size({}))", ["parameters.a"; 30].join("+"))});
+    let parameters = json!({"a": {"value": "A".repeat(60_000)}, "b": each, "c": each, "d": each});
+    assert!(judge(json!({"parameters": parameters})).starts_with("BadExpression: parameters.d:"));
 }

@@ -4,6 +4,7 @@
 
 mod calendar;
 mod cron_time;
+mod size;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,6 +13,7 @@ use tez_api::{
     Faults, Parameter, PipelineRun, ScheduleStep, Setting, TezDagSpec, TezScheduleSpec, Time, TimeParameter,
 };
 
+use self::size::RunSize;
 use crate::{
     manifest::check_name,
     paths::Base,
@@ -38,9 +40,9 @@ pub fn run_of(schedule: &str, time: Time, started: Time) -> PipelineRun {
 /// Each DAG of a run with its name, after those that it waits for.
 pub fn dags(spec: &TezScheduleSpec, run: &PipelineRun) -> Result<Vec<(String, TezDagSpec)>, Faults> {
     let mut faults = Faults::default();
-    let specs = specs(spec, run, &mut faults);
+    let mut specs = specs(spec, run, &mut faults);
     let order = order(spec, &specs, &mut faults);
-    faults.or(order.into_iter().map(|i| (run.copy_of(&spec.steps[i].name), specs[i].clone())).collect())
+    faults.or(order.into_iter().map(|i| (run.copy_of(&spec.steps[i].name), std::mem::take(&mut specs[i]))).collect())
 }
 
 /// Every fault of a schedule. `base_of` knows where a step's relative paths start.
@@ -76,9 +78,11 @@ pub fn check(name: &str, spec: &TezScheduleSpec, now: Time, base_of: impl Fn(&Te
     faults
 }
 
+/// Gives none at all if they would be too large together.
 fn specs(spec: &TezScheduleSpec, run: &PipelineRun, faults: &mut Faults) -> Vec<TezDagSpec> {
     let names = BTreeSet::from_iter(spec.steps.iter().map(|step| &step.name));
     let mut shared = spec.parameters.clone();
+    let mut size = RunSize::default();
     resolve_times(&mut shared, spec, run, "spec", faults);
     let mut specs = Vec::new();
     for (i, ScheduleStep { spec: own, .. }) in spec.steps.iter().enumerate() {
@@ -91,6 +95,9 @@ fn specs(spec: &TezScheduleSpec, run: &PipelineRun, faults: &mut Faults) -> Vec<
             if text.contains(&format!("$({name})")) || (reads_any && parameter.value.is_some()) {
                 dag.parameters.entry(name.clone()).or_insert_with(|| parameter.clone());
             }
+        }
+        if faults.take("spec.steps", size.add(&dag.parameters, &text)).is_none() {
+            return Vec::new();
         }
         let steps = Links::of(&dag).objects.into_keys().filter(|step| names.contains(step)).collect();
         specs.push(TezDagSpec { run: Some(PipelineRun { steps, ..run.clone() }), ..dag });
@@ -110,7 +117,8 @@ fn resolve_times(
         let moved = times::add(&time, offset.as_deref().unwrap_or("0s"))?;
         times::format(&moved, format.as_deref().unwrap_or("%Y-%m-%dT%H:%M:%S%:z"))
     };
-    for (name, parameter) in parameters {
+    // A step with more is refused, and must not cost more until then.
+    for (name, parameter) in parameters.iter_mut().take(pipeline::MOST_PARAMETERS + 1) {
         if parameter.value.is_none()
             && let Some(time) = parameter.time.take()
         {

@@ -16,7 +16,7 @@ use tez_compile::{
     manifest::{self, FILE_LIMIT, Object, Problem, Spec},
     paths::Base,
     pipeline::{self, Index, Links, StepState},
-    schedule,
+    pods, schedule,
 };
 use tez_rules::queues::Queue;
 
@@ -123,6 +123,9 @@ impl Manifests {
                     let (name, session) = session_of(&sessions, object, spec);
                     let base = base_of(session.as_deref(), adapt);
                     if let Err(more) = pipeline::check(&object.name, spec, &base) {
+                        faults.0.extend(more.0);
+                    }
+                    if let Some(Err(more)) = session.as_ref().map(|it| pods::check_steps_secret(spec, it)) {
                         faults.0.extend(more.0);
                     }
                     let work = Work {

@@ -74,6 +74,10 @@ fn graphs_and_drivers_act_as_the_principal_and_stock_clients_as_themselves() {
     let attach = json!({"attach": space.get("tezsessions", "s")["status"]["applicationId"]});
     assert_has(alice.try_start("b", attach).unwrap_err(), &["cannot attach to a session with `kerberos`"]);
 
+    let keytab = space.get("tezsessions", "s")["spec"]["kerberos"]["keytab"].take();
+    space.apply(&[program("reads-keytab", json!([]), json!({"driver": {"tokens": keytab}}))]);
+    assert_has(&space.ends("reads-keytab", "Failed", "InvalidSpec")["message"], &["read the keytab"]);
+
     space.kubectl(&["delete", "tezsession", "s"]);
     wait("every token is cancelled", || matches!(kdc.tokens(), [issued, _, cancelled] if issued == cancelled));
 }
@@ -184,7 +188,6 @@ fn each_fault_of_the_login_is_named() {
 }
 
 #[test]
-#[ignore = "slow: outlasts tickets and tokens"]
 fn a_dag_and_a_session_outlive_their_tokens_while_the_operator_is_down() {
     let space = Space::alone();
     let expected = seeded_text(&space.join("input"), 22);

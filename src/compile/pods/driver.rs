@@ -7,7 +7,7 @@ use tez_api::{
     names::{AUDIENCE, CONTAINER, CREDENTIALS_FOLDER, SCRATCH_FOLDER},
 };
 
-use super::{Blueprint, CLASS_PATH, DriverOf, PodRole, mounted, overlay, resources, settings_volumes};
+use super::{Blueprint, CLASS_PATH, DriverOf, IMAGE_CHECK, PodRole, mounted, overlay, resources, settings_volumes};
 use crate::settings::{self, CLIENT_JARS, DRIVER_CLASS, TOKENS_FOLDER};
 
 /// For the launcher's own JVM.
@@ -30,7 +30,7 @@ impl Blueprint<'_> {
         size.cpu = size.cpu.or(spec.master.resources.cpu.clone());
         let memory_mb = size.memory.as_ref().map_or(spec.master.memory_mb(), |memory| memory.mebibytes());
         let script = format!(
-            "exec java \"$@\" {CLASS_PATH}:'{CLIENT_JARS}' {DRIVER_CLASS} {CREDENTIALS_FOLDER} {SCRATCH_FOLDER} -Xmx{}m",
+            "{IMAGE_CHECK}; exec java \"$@\" {CLASS_PATH}:'{CLIENT_JARS}' {DRIVER_CLASS} {CREDENTIALS_FOLDER} {SCRATCH_FOLDER} -Xmx{}m",
             memory_mb / 4 * 3
         );
         let mut command = ["sh", "-c", &super::literal(&script), "-"].map(str::to_owned).to_vec();

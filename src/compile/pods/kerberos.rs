@@ -1,13 +1,14 @@
 //! The container that holds a session's keytab, and what keeps every other container from it.
 
 use serde_json::{Value, json};
-use tez_api::{Faults, Fragment, Kerberos, TezSessionSpec, names::CREDENTIALS_FOLDER};
+use tez_api::{Faults, Fragment, Kerberos, TezDagSpec, TezSessionSpec, names::CREDENTIALS_FOLDER};
 
 use super::{CLASS_PATH, CREDENTIALS_VOLUME, literal, mounted, settings_volumes};
 use crate::settings::{self, KEEPER_FOLDER, KEYTAB_FOLDER};
 
 const KEEPER_CONTAINER: &str = "tez-kerberos";
 const KEEPER_CLASS: &str = "io.tezoperator.kerberos.KeeperMain";
+const EXPOSED: &str = "would let users' code read the keytab";
 
 /// With security on, Hadoop wants the default realm in every JVM, also in one that has only tokens.
 pub(super) fn config_volume(kerberos: &Kerberos) -> (Value, Value) {
@@ -76,7 +77,6 @@ pub fn check_kerberos(spec: &TezSessionSpec, field: &str, faults: &mut Faults) {
         }
     }
 
-    const EXPOSED: &str = "would let users' code read the keytab";
     for (setting, _) in spec.secret_config.iter().filter(|(_, key)| **key == kerberos.keytab) {
         faults.add(format!("{field}.secretConfig.{setting}"), EXPOSED);
     }
@@ -91,6 +91,21 @@ pub fn check_kerberos(spec: &TezSessionSpec, field: &str, faults: &mut Faults) {
             faults.add(format!("{field}.{role}.podTemplate"), EXPOSED);
         }
     }
+}
+
+/// A step's pod mounts the Secret that it names, beside the user's code.
+pub fn check_steps_secret(dag: &TezDagSpec, session: &TezSessionSpec) -> Result<(), Faults> {
+    let mut faults = Faults::default();
+    let named = dag.pod_needs().and_then(|needs| needs.secret);
+    if session.kerberos.as_ref().is_some_and(|kerberos| named.as_ref() == Some(&kerberos.keytab)) {
+        let field = match (&dag.driver, &dag.sql) {
+            (Some(_), _) => "spec.driver.tokens",
+            (_, Some(_)) => "spec.sql.passwordFrom",
+            _ => "spec.notify.webhook.urlFrom",
+        };
+        faults.add(field, EXPOSED);
+    }
+    faults.or(())
 }
 
 /// Whether a part of a pod names the keytab's volume, or its Secret as a volume or as variables.

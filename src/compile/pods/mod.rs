@@ -31,7 +31,7 @@ use crate::settings::{self, CLIENT_FOLDER, MASTER_CLASS, SECRETS_FOLDER, SITE_FO
 pub use check::check;
 pub use dependents::{disruption_budget, secret};
 pub use driver::termination_log_bytes;
-pub use kerberos::check_kerberos;
+pub use kerberos::{check_kerberos, check_steps_secret};
 pub use network::network_policy;
 pub use role::{DriverOf, Launch, PodRole, Pull, drivers_selector, session_selector};
 pub use size::{driver_size, size, sizes};
@@ -48,6 +48,12 @@ const BOOT_CLASS: &str = "io.tezoperator.master.ClientBoot";
 /// For a shell, which leaves room for more entries at the end. The jars are in the order of deploy/archive-classes.sh.
 const CLASS_PATH: &str = "-XX:SharedArchiveFile=/opt/tez-operator/classes.jsa \
     -cp \"$(printf '%s:' /opt/tez-operator/lib/*.jar)/opt/tez-operator/extra/*\"";
+/// A session may name an image of its own. One that is built on 0.1.0 lacks this folder, and classes that we name.
+const IMAGE_CHECK: &str = concat!(
+    "[ -d /opt/tez-operator/native ] || { echo 'its image is built on tez-operator 0.1.0, and the operator is ",
+    env!("CARGO_PKG_VERSION"),
+    ". Build it again on the image of that version, or remove `image` from the session.' >/dev/termination-log; exit 1; }"
+);
 
 /// What a session's pods have in common.
 pub struct Blueprint<'a> {
@@ -185,7 +191,7 @@ impl Blueprint<'_> {
 fn master_script(of_client: bool) -> String {
     let arguments = format!("{CREDENTIALS_FOLDER} {SCRATCH_FOLDER}/home \"$TEZ_OPERATOR_ADDRESS\"");
     // The container runtime would create a working directory that only root can write to.
-    let enter = format!("mkdir {SCRATCH_FOLDER}/work && cd {SCRATCH_FOLDER}/work");
+    let enter = format!("{IMAGE_CHECK}; mkdir {SCRATCH_FOLDER}/work && cd {SCRATCH_FOLDER}/work");
     if !of_client {
         return format!("{enter} && exec java \"$@\" {CLASS_PATH} {MASTER_CLASS} {arguments}");
     }

@@ -4,7 +4,7 @@
 //! opened, write the result. A pod runs its program once at most, and cannot start before an intent names its UID.
 
 use tez_api::{DagPhase, DriverResult, Reason, Stop, Submission, TezSessionSpec, Why, names};
-use tez_compile::{paths::Base, plan};
+use tez_compile::{paths::Base, plan, pods};
 use tez_proto::DriverConfig;
 
 use crate::{
@@ -147,7 +147,9 @@ impl<'a> Driver<'a> {
 pub fn compile(update: &DagUpdate, session: &TezSessionSpec) -> Result<DriverConfig, String> {
     let base = Base::new(session.working_directory.as_deref())?;
     let revision = update.status.revision.unwrap_or_default();
-    plan::driver(&update.dag.meta.name, revision, &*update.work()?, &base).map_err(|faults| faults.to_string())
+    let work = update.work()?;
+    pods::check_steps_secret(&work, session).map_err(|faults| faults.to_string())?;
+    plan::driver(&update.dag.meta.name, revision, &work, &base).map_err(|faults| faults.to_string())
 }
 
 fn settle(update: &mut DagUpdate, result: DriverResult, stop: Option<&Stop>) {

@@ -83,6 +83,14 @@ fn every_port_refuses_callers_without_this_sessions_credentials() {
     assert_eq!(refusals.lines().filter(|line| line.contains("AccessControlException")).count(), 2, "{refusals}");
     assert_eq!(refusals.lines().filter(|line| line.starts_with("refused")).count(), 4, "{refusals}");
 
+    for port in [7071, 7072] {
+        // Hadoop's server would answer this with a page that says that it speaks no HTTP.
+        let (mut connection, mut reply) = (TcpStream::connect(address("s-master", port)).unwrap(), Vec::new());
+        write!(connection, "GET / HTTP/1.1\r\n\r\n").unwrap();
+        _ = connection.read_to_end(&mut reply);
+        assert!(!reply.starts_with(b"HTTP"), "port {port} takes plain text");
+    }
+
     for header in ["", "UrlHash: AAAAAAAAAAAAAAAAAAAAAAAAAAA=\r\n"] {
         let (mut connection, mut reply) = (TcpStream::connect(address("s-worker-1", 13563)).unwrap(), String::new());
         write!(connection, "GET /mapOutput?job=j&dag=1&reduce=0&map=attempt_1 HTTP/1.1\r\n{header}\r\n").unwrap();

@@ -192,7 +192,7 @@ impl Report {
             "port": CLIENT_PORT,
             "identifier": identifier,
             "password": password,
-            "certificate": token.tls.then(|| application.master_name()),
+            "certificate": application.master_name(),
         }));
         self.state = "RUNNING";
     }

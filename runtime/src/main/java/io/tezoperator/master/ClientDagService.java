@@ -146,7 +146,7 @@ final class ClientDagService {
     }
     ClientToAMTokenIdentifier identifier = new ClientToAMTokenIdentifier(attempt, request.getClient());
     return ClientToken.newBuilder().setIdentifier(ByteString.copyFrom(identifier.getBytes()))
-        .setPassword(ByteString.copyFrom(secrets.createPassword(identifier))).setTls(true).build();
+        .setPassword(ByteString.copyFrom(secrets.createPassword(identifier))).build();
   }
 
   TezAppMasterStatus status() {

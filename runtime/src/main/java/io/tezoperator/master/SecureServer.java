@@ -14,7 +14,6 @@ import io.grpc.netty.shaded.io.grpc.netty.NettyServerBuilder;
 import io.grpc.netty.shaded.io.netty.channel.EventLoopGroup;
 import io.grpc.netty.shaded.io.netty.channel.nio.NioEventLoopGroup;
 import io.grpc.netty.shaded.io.netty.channel.socket.nio.NioServerSocketChannel;
-import io.grpc.netty.shaded.io.netty.handler.ssl.OptionalSslHandler;
 import io.grpc.netty.shaded.io.netty.handler.ssl.SslContext;
 import io.grpc.netty.shaded.io.netty.handler.ssl.SslContextBuilder;
 import io.grpc.util.AdvancedTlsX509KeyManager;
@@ -109,9 +108,8 @@ final class SecureServer {
   void openTezPorts() throws IOException {
     // These ports ask for no certificate, but with no authority named, Java would parse all of the public ones.
     SslContext tls = SslContextBuilder.forServer(identity).trustManager(authority).build();
-    TlsPort.open(threads, address, TASK_PORT, caller -> tls.newHandler(caller.alloc()));
-    // A client chooses its own jar, and that of 0.1.0 speaks no TLS.
-    TlsPort.open(threads, address, CLIENT_PORT, caller -> new OptionalSslHandler(tls));
+    TlsPort.open(threads, address, TASK_PORT, tls);
+    TlsPort.open(threads, address, CLIENT_PORT, tls);
   }
 
   /** Takes no new calls, and gives the last answers a moment to leave. */

@@ -6,7 +6,6 @@ import io.grpc.netty.shaded.io.netty.buffer.Unpooled;
 import io.grpc.netty.shaded.io.netty.channel.Channel;
 import io.grpc.netty.shaded.io.netty.channel.ChannelFuture;
 import io.grpc.netty.shaded.io.netty.channel.ChannelFutureListener;
-import io.grpc.netty.shaded.io.netty.channel.ChannelHandler;
 import io.grpc.netty.shaded.io.netty.channel.ChannelHandlerContext;
 import io.grpc.netty.shaded.io.netty.channel.ChannelInboundHandlerAdapter;
 import io.grpc.netty.shaded.io.netty.channel.ChannelInitializer;
@@ -14,8 +13,8 @@ import io.grpc.netty.shaded.io.netty.channel.ChannelOption;
 import io.grpc.netty.shaded.io.netty.channel.EventLoopGroup;
 import io.grpc.netty.shaded.io.netty.channel.socket.nio.NioServerSocketChannel;
 import io.grpc.netty.shaded.io.netty.channel.socket.nio.NioSocketChannel;
+import io.grpc.netty.shaded.io.netty.handler.ssl.SslContext;
 import io.tezoperator.seam.TokenOnly;
-import java.util.function.Function;
 
 /**
  * One of Tez's ports as the network sees it. Hadoop's RPC server speaks no TLS, so it listens on loopback, and this
@@ -23,14 +22,14 @@ import java.util.function.Function;
  */
 final class TlsPort extends ChannelInitializer<Channel> {
   private final int port;
-  private final Function<Channel, ChannelHandler> tls;
+  private final SslContext tls;
 
-  private TlsPort(int port, Function<Channel, ChannelHandler> tls) {
+  private TlsPort(int port, SslContext tls) {
     this.port = port;
     this.tls = tls;
   }
 
-  static void open(EventLoopGroup threads, String address, int port, Function<Channel, ChannelHandler> tls) {
+  static void open(EventLoopGroup threads, String address, int port, SslContext tls) {
     new ServerBootstrap().group(threads).channel(NioServerSocketChannel.class)
         .childOption(ChannelOption.AUTO_READ, false).childOption(ChannelOption.SO_KEEPALIVE, true)
         .childHandler(new TlsPort(port, tls)).bind(address, port).syncUninterruptibly();
@@ -42,7 +41,7 @@ final class TlsPort extends ChannelInitializer<Channel> {
         .handler(new Forwarder(caller)).connect(TokenOnly.LOOPBACK, port);
     connected.addListener(done -> {
       if (done.isSuccess()) {
-        caller.pipeline().addLast(tls.apply(caller), new Forwarder(connected.channel()));
+        caller.pipeline().addLast(tls.newHandler(caller.alloc()), new Forwarder(connected.channel()));
         caller.closeFuture().addListener(closed -> closeOnceSent(connected.channel()));
         connected.channel().closeFuture().addListener(closed -> closeOnceSent(caller));
         caller.config().setAutoRead(true);

@@ -161,7 +161,7 @@ public final class Applications {
     if (master.isObject()) {
       TlsEngine.install();
       TlsEngine.expect(NetUtils.createSocketAddrForHost(master.path("host").asText(), master.path("port").asInt()),
-          master.path("certificate").asText(""), gateway.authority());
+          master.path("certificate").asText(), gateway.authority());
     }
     return reply;
   }

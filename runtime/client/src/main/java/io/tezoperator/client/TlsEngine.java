@@ -52,13 +52,11 @@ public final class TlsEngine extends org.apache.hadoop.ipc.ProtobufRpcEngine {
     }
   }
 
-  /** The name is the one in that master's certificate, or empty if it speaks no TLS. */
+  /** The name is the one in that master's certificate. */
   static void expect(InetSocketAddress address, String name, X509Certificate authority) throws IOException {
     try {
       Master known = MASTERS.get(address);
-      if (name.isEmpty()) {
-        MASTERS.remove(address);
-      } else if (known == null || !known.name.equals(name)) {
+      if (known == null || !known.name.equals(name)) {
         MASTERS.put(address, new Master(name, authority));
       }
     } catch (GeneralSecurityException e) {

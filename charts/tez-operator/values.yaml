@@ -14,7 +14,12 @@ imagePullSecrets: []
 namespaces: []
 # What the TezQueues share, such as {cpu: 64, memory: 256Gi}. Without it, each queue may use its limit.
 capacity: {}
-# Everybody who is logged in may read the TezQueues, unless this is set. Then bind the ClusterRole tez-queue-view yourself.
+# The groups whose members may call history and read the TezQueues, such as [data-engineers, system:serviceaccounts].
+# History shows each only the namespaces in which they may list TezDags. On GKE, system:authenticated is any Google account.
+userGroups: []
+# The groups that may read the operator's public certificate, which `kubectl tez client-config` needs.
+trustGroups: ["system:authenticated"]
+# Keeps the TezQueues from `userGroups`. Then bind the ClusterRole tez-queue-view yourself.
 privateQueues: false
 # Fields of a TezSession's spec, for the sessions that do not set them.
 sessionDefaults: {}

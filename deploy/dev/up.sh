@@ -18,7 +18,7 @@ mkdir -p "$DATA" "$STATE/history"
 chmod 777 "$DATA" "$STATE/history"
 sed "s|DATA_FOLDER|$DATA|; s|HISTORY_FOLDER|$STATE/history|" "$HERE/objects.yaml" | "$HERE/kubectl" apply --server-side -f - >/dev/null
 "$HERE/run" helm upgrade --install tez-operator "$ROOT/charts/tez-operator" --namespace tez-operator --take-ownership \
-  --reset-values --set "image.repository=$IMAGE,image.tag=$tag" --history-max 3 >/dev/null
+  --reset-values --values "$HERE/values.yaml" --set "image.repository=$IMAGE,image.tag=$tag" --history-max 3 >/dev/null
 "$HERE/kubectl" -n tez-operator rollout status deployment/tez-operator --timeout=180s >/dev/null
 "$HERE/kubectl" wait --for=jsonpath='{.status.phase}'=Bound pvc/data >/dev/null
 echo "The dev cluster is up. Use deploy/dev/kubectl; the claim \"data\" is $DATA."

@@ -2,6 +2,11 @@
 
 /// The runtime's `TaskPort` prints this, followed by a vertex's name, as each task begins.
 pub const NEXT_TASK: &str = "tez-operator: a task of vertex ";
+/// Tez's first line for a DAG.
+pub const NEXT_DAG: &str = "Starting DAG submitted via RPC";
+/// The master's lines for a stock client's DAG, as ClientDagService writes them.
+pub const SUBMITTED: &str = "ClientDagService: A client submits a DAG for the query ";
+pub const NAMED: &str = "ClientDagService: A client's DAG has the id ";
 
 /// What the end of a process's output says about its death.
 pub fn last_words(log: &str) -> String {

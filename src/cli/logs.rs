@@ -9,7 +9,11 @@ use kube::{
     Api, Client, ResourceExt,
     api::{DynamicObject, ListParams, LogParams},
 };
-use tez_api::{TezDag, TezSession, Time, logs::NEXT_TASK, names};
+use tez_api::{
+    TezDag, TezSession, Time,
+    logs::{NAMED, NEXT_DAG, NEXT_TASK, SUBMITTED},
+    names,
+};
 use tez_compile::pods;
 use tez_k8s::commands::status_of;
 use tez_k8s::requests::{timely, untyped};
@@ -21,11 +25,6 @@ use super::{
     say,
 };
 
-/// Tez's first line for a DAG.
-const NEXT_DAG: &str = "Starting DAG submitted via RPC";
-/// The master's lines for a stock client's DAG, as ClientDagService writes them.
-const SUBMITTED: &str = "ClientDagService: A client submits a DAG for the query ";
-const NAMED: &str = "ClientDagService: A client's DAG has the id ";
 /// A node stamps a line when it gets to it, and by its own clock.
 const LAG: SignedDuration = SignedDuration::from_secs(2);
 

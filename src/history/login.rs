@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use k8s_openapi::api::authentication::v1::{SelfSubjectReview, UserInfo};
 use kube::{
     Api, Client, ResourceExt,
-    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, PostParams},
+    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams},
 };
 use serde_json::{from_value, json};
 use sha2::{Digest, Sha256};
@@ -31,6 +31,11 @@ pub async fn log_in(client: &Client) -> Result<Login> {
     let secret = hex::encode(rand::random::<[u8; 32]>());
     let login = match timely(logins(client).create(&PostParams::default(), &object(&secret, &user))).await {
         Err(kube::Error::Api(status)) if status.code == 404 || status.message.contains("cannot create resource") => {
+            // Kubernetes checks the right before it looks for the kind.
+            if timely(client.list_api_group_resources(&resource().api_version)).await.is_ok() {
+                let groups = user.groups.unwrap_or_default().join(", ");
+                bail!("you may not call history, since the chart's userGroups has none of your groups: {groups}")
+            }
             bail!("this cluster keeps no history; see the chart's history.enabled")
         }
         created => created?,
@@ -54,7 +59,11 @@ pub async fn sweep(client: &Client) -> Result<()> {
     let mut all = paged(logins(client), "");
     while let Some(login) = all.try_next().await? {
         if !is_fresh(&login) {
-            // Another replica may have been quicker.
+            // Another replica may have been quicker with either.
+            if !login.finalizers().is_empty() {
+                let none = Patch::Merge(json!({"metadata": {"finalizers": null}}));
+                _ = timely(logins(client).patch(&login.name_any(), &PatchParams::default(), &none)).await;
+            }
             _ = timely(logins(client).delete(&login.name_any(), &DeleteParams::default())).await;
         }
     }

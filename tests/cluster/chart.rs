@@ -15,7 +15,7 @@ fn upgrade_rollback_and_uninstall_keep_what_users_have() {
     let (helm, image) = (format!("helm -n {OPERATOR}"), machine::leader()["spec"]["containers"][0]["image"].take());
     let (repository, tag) = text(&image).split_once(':').unwrap();
     let install = format!(
-        "{helm} upgrade --install tez-operator charts/tez-operator --take-ownership --force-conflicts --reset-values --set image.repository={repository},image.tag={tag}"
+        "{helm} upgrade --install tez-operator charts/tez-operator --take-ownership --force-conflicts --reset-values -f deploy/dev/values.yaml --set image.repository={repository},image.tag={tag}"
     );
     let _installed = Undo(format!("{install}; {}", machine::upgrade_script("logLevel=info")));
     let elsewhere = || {
@@ -80,7 +80,7 @@ fn a_first_install_for_some_namespaces_makes_its_own_authority() {
     let pulls = "image.pullPolicy=Never,imagePullSecrets[0].name=registry,podLabels.team=data --set privateQueues=true";
     machine::upgrade(&format!("'namespaces={{{}}}' --set-string {pulls}", space.name));
     assert_eq!(machine::leader()["metadata"]["labels"]["team"], "data");
-    assert!(kubectl(&["auth", "can-i", "list", "tezqueues", "--as=anybody"]).is_err());
+    assert!(kubectl(&["auth", "can-i", "list", "tezqueues", "--as=anybody", "--as-group=people"]).is_err());
     space.apply(&[space.session(json!({}))]);
     space.reaches("tezsessions", "s", json!({"phase": "READY"}));
     let pod = space.pod("s-master")["spec"].take();

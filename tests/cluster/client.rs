@@ -17,18 +17,26 @@ impl Space {
     /// The template that its clients' sessions are made from.
     pub fn template(&self, more: Value) {
         self.apply(&[merged(
-            self.session(merged(json!({"suspend": true}), more)),
+            self.session(merged(json!({"template": true}), more)),
             json!({"metadata": {"name": "clients"}}),
         )]);
     }
 
-    /// Returns once the API server goes by the new right.
     pub fn open_all_sessions_to(&self, account: &str) {
-        let account = format!("{}:{account}", self.name);
-        self.kubectl(&["create", "rolebinding", "all", "--clusterrole=tez-client", "--serviceaccount", &account]);
-        let user = format!("--as=system:serviceaccount:{account}");
+        self.bind_role("tez-client", "client", account);
+        self.bind_role("tez-attach", "attach", account);
+    }
+
+    /// Returns once the API server goes by the new right, which is to that subresource of any session.
+    pub fn bind_role(&self, role: &str, subresource: &str, account: &str) {
+        let subject = json!({"kind": "ServiceAccount", "name": account, "namespace": self.name});
+        self.apply(&[json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": format!("all-{role}")},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role}, "subjects": [subject],
+        })]);
+        let user = format!("--as=system:serviceaccount:{}:{account}", self.name);
         wait("the right is in force", || {
-            self.try_kubectl(&["auth", "can-i", "create", "tezsessions", "--subresource=client", &user]).is_ok()
+            self.try_kubectl(&["auth", "can-i", "create", "tezsessions", "--subresource", subresource, &user]).is_ok()
         });
     }
 

@@ -222,9 +222,10 @@ fn a_client_takes_turns_on_a_manifests_session_if_it_may_attach() {
         space.list("networkpolicies")[0]["spec"]["ingress"][2],
         json!({"from": peers, "ports": [{"port": 7071, "protocol": "TCP"}]})
     );
+    space.bind_role("tez-client", "client", "tez-client");
     assert_has(
         client.try_start("c", json!({"attach": id})).unwrap_err(),
-        &["may not create tezsessions/client named s"],
+        &["may not create tezsessions/attach named s"],
     );
     space.open_all_sessions_to("tez-client");
     client.start("c", json!({"attach": id}));

@@ -1,13 +1,14 @@
 //! What is recorded, who may read it, and what happens while history is away.
 
 use serde_json::{Value, json};
+use tez_api::logs::{NAMED, NEXT_DAG, NEXT_TASK, SUBMITTED};
 
 use crate::{
     client::{Client, session_of},
     machine::{self, OPERATOR, Undo, dev},
     servers::{self, HOST},
     space::{Space, block_on, kubectl, text},
-    support::{assert_has, object, pages::request, store, until, wait},
+    support::{assert_has, merged, object, pages::request, store, until, wait},
 };
 
 impl Space {
@@ -25,10 +26,15 @@ impl Space {
 
     /// A kubeconfig with a client certificate of a user who has this cluster role here, and no other right.
     pub fn user_with(&self, role: &str) -> String {
+        self.user_in("people", role)
+    }
+
+    /// The dev cluster's chart has the group `people` in its `userGroups`.
+    fn user_in(&self, group: &str, role: &str) -> String {
         let (user, file) = (format!("{role}-of-{}", self.name), self.join(role).display().to_string());
         self.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--user", &user]);
         dev(&format!(
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={user}/O=people -keyout {file}.key \
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={user}/O={group} -keyout {file}.key \
              -out {file}.crt -CA $STATE/pki/ca.crt -CAkey $STATE/pki/ca.key -addext basicConstraints=CA:FALSE
              cp $KUBECONFIG {file}; export KUBECONFIG={file}
              kubectl config set-credentials own --client-certificate {file}.crt --client-key {file}.key
@@ -85,6 +91,9 @@ fn a_stock_clients_dags_are_recorded_also_when_their_master_is_lost() {
         client.submit("c", space.client_dag(name, json!({}))).unwrap();
         client.ends(name, "SUCCEEDED");
     }
+    // `kubectl tez logs` finds a DAG's lines by these.
+    assert_has(space.log(&format!("{}-master", session_of(&id))), &[NEXT_DAG, SUBMITTED, NAMED]);
+    assert_has(space.log(&format!("{}-worker-1", session_of(&id))), &[&format!("{NEXT_TASK}Only")]);
     client.submit("c", space.client_dag("lost", json!({"gate": "never"}))).unwrap();
     wait("the operator has seen it", || {
         space.get("tezsessions", &session_of(&id))["status"]["clientDag"]["name"] == "lost"
@@ -115,12 +124,27 @@ fn nobody_reads_a_namespace_that_rbac_denies() {
 
     let user = space.user_with("view");
     let as_user = |command: &str| dev(&format!("KUBECONFIG={user} {command} 2>&1 || true"));
+    let stranger = space.user_in("strangers", "edit");
+    let as_stranger = |command: &str| dev(&format!("KUBECONFIG={stranger} {command} 2>&1 || true"));
     let seen: Value = serde_json::from_str(&as_user(&format!("{plugin} history -A -o json"))).unwrap();
     assert_eq!(json!([seen[0]["name"], seen[1]]), json!(["own", null]));
     assert_has(as_user(&format!("{plugin} history -n default")), &["may not list tezdags in namespace default"]);
     assert_has(as_user(&format!("{plugin} explain -A {other}")), &["has no run"]);
     let login = json!({"apiVersion": "history.tez-operator.io/v1alpha1", "kind": "TezLogin", "metadata": {"name": "x"}, "spec": {"username": "admin"}});
     assert_has(as_user(&format!("kubectl create --validate=false -f - <<< '{login}'")), &["must name its own creator"]);
+    let own: Value = serde_json::from_str(&as_user("kubectl auth whoami -o json")).unwrap();
+    let lasting = json!({"metadata": {"finalizers": ["example.com/stay"]}, "spec": own["status"]["userInfo"]});
+    let lasting = merged(login, lasting);
+    assert_has(as_user(&format!("kubectl create --validate=false -f - <<< '{lasting}'")), &["has no finalizers"]);
+
+    // This user is logged in, but in none of the chart's `userGroups`.
+    assert_has(
+        as_stranger(&format!("{plugin} history")),
+        &["userGroups has none of your groups", "system:authenticated"],
+    );
+    for asked in ["list tezqueues", "create tezlogins", "get services/https:tez-history:https --subresource=proxy"] {
+        assert!(as_stranger(&format!("kubectl -n {OPERATOR} auth can-i {asked}")).ends_with("no\n"), "{asked}");
+    }
 
     // A sign-in proxy passes on its user's token.
     space.kubectl(&[
@@ -163,7 +187,6 @@ fn an_unbound_claim_breaks_nothing_and_runs_arrive_afterwards() {
 }
 
 #[test]
-#[ignore = "slow: has the cluster to itself"]
 fn one_value_moves_history_to_postgresql() {
     let space = Space::alone();
     let (_server, port) = servers::postgres(&space, "tez", "history");

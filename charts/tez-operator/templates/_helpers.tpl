@@ -10,3 +10,10 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ .Values.image.repository }}:{{ if kindIs "string" $tag }}{{ $tag }}{{ else }}{{ int64 $tag }}{{ end }}
 {{- with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end }}
+
+{{- /* The subjects of a binding, from a list of groups. */}}
+{{- define "groups" }}
+{{- range . }}
+  - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: {{ quote . }}}
+{{- end }}
+{{- end }}

@@ -30,6 +30,7 @@ spec:
                 namespace:
                   description: Where the service is, which the caller learns from this default.
                   type: string
+                  maxLength: 63
                   default: {{ .Release.Namespace | quote }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -41,6 +42,10 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [history.tez-operator.io], apiVersions: ["*"], resources: [tezlogins], operations: [CREATE, UPDATE]}
+  matchConditions:
+    # History takes finalizers off, so that it can delete any login.
+    - name: changes-the-spec
+      expression: oldObject == null || object.spec != oldObject.spec
   validations:
     - expression: >-
         object.spec.username == request.userInfo.username &&
@@ -49,6 +54,12 @@ spec:
         object.spec.?extra.orValue({}) == request.userInfo.?extra.orValue({})
       reason: Forbidden
       message: a TezLogin must name its own creator
+    # No quota covers a kind that belongs to no namespace, so a login must be small and must go when it is deleted.
+    - expression: >-
+        !has(object.metadata.finalizers) && !has(object.metadata.ownerReferences) &&
+        !has(object.metadata.annotations) && !has(object.metadata.labels)
+      reason: Forbidden
+      message: a TezLogin has no finalizers, owners, annotations or labels
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -63,7 +74,7 @@ kind: ClusterRole
 metadata:
   name: tez-history
 rules:
-  - {apiGroups: [history.tez-operator.io], resources: [tezlogins], verbs: [get, list, delete]}
+  - {apiGroups: [history.tez-operator.io], resources: [tezlogins], verbs: [get, list, patch, delete]}
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 ---
@@ -75,21 +86,13 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tez-hist
 subjects:
   - {kind: ServiceAccount, name: tez-history, namespace: {{ .Release.Namespace | quote }}}
 ---
-# Everybody may ask. History answers only about the namespaces in which the caller may list TezDags.
+# These two let a user ask. History answers only about the namespaces in which the caller may list TezDags.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: tez-history-login
 rules:
   - {apiGroups: [history.tez-operator.io], resources: [tezlogins], verbs: [create]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: tez-history-login
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tez-history-login}
-subjects:
-  - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -100,6 +103,14 @@ rules:
   - {apiGroups: [""], resources: [services/proxy], resourceNames: ["https:tez-history:https"], verbs: [get]}
   # With this, the command line can say why history is down.
   - {apiGroups: [""], resources: [persistentvolumeclaims], resourceNames: [tez-history], verbs: [get]}
+{{- if .Values.userGroups }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tez-history-login
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tez-history-login}
+subjects: {{- include "groups" .Values.userGroups }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -107,6 +118,6 @@ metadata:
   name: tez-history-caller
   namespace: {{ .Release.Namespace | quote }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tez-history-caller}
-subjects:
-  - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}
+subjects: {{- include "groups" .Values.userGroups }}
+{{- end }}
 {{- end }}

@@ -18,13 +18,12 @@ metadata:
   name: tez-queue-view
 rules:
   - {apiGroups: [tez-operator.io], resources: [tezqueues], verbs: [get, list, watch]}
-{{- if not .Values.privateQueues }}
+{{- if and .Values.userGroups (not .Values.privateQueues) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: tez-queue-view
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tez-queue-view}
-subjects:
-  - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}
+subjects: {{- include "groups" .Values.userGroups }}
 {{- end }}

@@ -34,6 +34,14 @@ pub struct Access {
     known: Mutex<HashMap<Vec<u8>, (Instant, Caller)>>,
 }
 
+#[derive(Clone, Copy)]
+pub enum Right {
+    /// To start an application from a template, or with no name from the defaults.
+    Start,
+    /// To use or end a session that is not the caller's own, and so to act with its tokens. With no name, any session.
+    Attach,
+}
+
 #[derive(Clone)]
 pub struct Caller {
     pub name: String,
@@ -135,8 +143,13 @@ impl Access {
         dag.map(|dag| Meta::of(&dag.metadata)).ok_or_else(refusal)
     }
 
-    /// To attach to a session, or to take it as a template. With no name, to start one from the defaults.
-    pub async fn require(&self, caller: &Caller, namespace: &str, session: Option<&str>) -> Result<(), Rejection> {
+    pub async fn require(
+        &self,
+        caller: &Caller,
+        right: Right,
+        namespace: &str,
+        session: Option<&str>,
+    ) -> Result<(), Rejection> {
         if caller.driver.is_some() {
             return Err(Rejection(
                 StatusCode::FORBIDDEN,
@@ -144,7 +157,11 @@ impl Access {
             ));
         }
         let UserInfo { groups, uid, extra, .. } = &caller.user;
-        let what = json!({"group": GROUP, "resource": "tezsessions", "subresource": "client", "verb": "create", "namespace": namespace, "name": session});
+        let subresource = match right {
+            Right::Start => "client",
+            Right::Attach => "attach",
+        };
+        let what = json!({"group": GROUP, "resource": "tezsessions", "subresource": subresource, "verb": "create", "namespace": namespace, "name": session});
         let review = from_value(
             json!({"spec": {"user": caller.name, "groups": groups, "uid": uid, "extra": extra, "resourceAttributes": what}}),
         )?;
@@ -157,7 +174,7 @@ impl Access {
         let name = session.map(|name| format!(" named {name}")).unwrap_or_default();
         Err(Rejection(
             StatusCode::FORBIDDEN,
-            format!("{} may not create tezsessions/client{name} in namespace {namespace}", caller.name),
+            format!("{} may not create tezsessions/{subresource}{name} in namespace {namespace}", caller.name),
         ))
     }
 }

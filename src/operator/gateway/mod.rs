@@ -11,7 +11,7 @@ mod throttle;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use access::{Access, Caller};
+use access::{Access, Caller, Right};
 use application::{Report, Submission};
 use axum::{
     Json, Router,
@@ -204,7 +204,7 @@ async fn report(State(gateway): State<Arc<Gateway>>, call: Call, Body(inquiry): 
 
 /// A caller sees its own applications, or all if it may attach to all.
 async fn list(State(gateway): State<Arc<Gateway>>, call: Call) -> Reply<Vec<Report>> {
-    let sees_all = match gateway.access.require(&call.caller, &call.namespace, None).await {
+    let sees_all = match gateway.access.require(&call.caller, Right::Attach, &call.namespace, None).await {
         Err(Rejection(StatusCode::FORBIDDEN, _)) => false,
         allowed => allowed.map(|()| true)?,
     };
@@ -253,7 +253,7 @@ async fn keep_result(
 
 impl Gateway {
     async fn template(&self, call: &Call, name: Option<&str>) -> Result<TezSessionSpec, Rejection> {
-        self.access.require(&call.caller, &call.namespace, name).await?;
+        self.access.require(&call.caller, Right::Start, &call.namespace, name).await?;
         let Some(name) = name else { return Ok(Default::default()) };
         let sessions = Api::<TezSession>::namespaced(self.client.clone(), &call.namespace);
         let found = timely(sessions.get_opt(application::checked_name(name)?)).await?;
@@ -278,7 +278,7 @@ impl Gateway {
         }
         let session = found.filter(|session| !session.spec.is_standby()).ok_or_else(|| not_found(&call.id))?;
         if session.spec.client.as_ref().is_none_or(|client| client.owner != call.caller.name) {
-            self.access.require(&call.caller, &call.namespace, Some(&session.name_any())).await?;
+            self.access.require(&call.caller, Right::Attach, &call.namespace, Some(&session.name_any())).await?;
         }
         Ok(session)
     }

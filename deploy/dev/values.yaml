@@ -1,0 +1,2 @@
+# The chart on the dev cluster. The tests make users in this group.
+userGroups: [people]

@@ -2024,10 +2024,13 @@ spec:
                     description: The UID of the only master or driver pod that may run it.
                     type: string
                   recovery:
-                    description: Set if another master could continue it.
+                    description: Set if another master could continue it, or put its sinks in order.
                     properties:
                       applicationId:
-                        description: The application whose recovery log holds it.
+                        description: The application that it belongs to.
+                        type: string
+                      cause:
+                        description: How the last master was lost.
                         type: string
                       losses:
                         description: How many masters it has lost.

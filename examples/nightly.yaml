@@ -25,7 +25,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: run
-              image: tez-operator:0.1.0
+              image: tez-operator:0.2.0
               command: [kubectl-tez, run, --run-id, $(JOB), /pipeline/pipeline.yaml]
               env:
                 - name: JOB

@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>io.tezoperator</groupId>
   <artifactId>tez-operator-runtime</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Runs Tez's own application master and tasks without YARN. Builds into target/lib.</description>
 
   <properties>

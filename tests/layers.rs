@@ -141,3 +141,16 @@ fn the_offline_delete_guard_agrees_with_the_masters() {
         assert_eq!(checked.is_ok(), verdict == "allowed", "{line}: {checked:?}");
     }
 }
+
+#[test]
+fn the_crates_the_jars_and_the_chart_have_one_version() {
+    let version = env!("CARGO_PKG_VERSION");
+    for (file, text) in [
+        ("runtime/pom.xml", format!("\n  <version>{version}</version>")),
+        ("runtime/client/pom.xml", format!("\n  <version>{version}</version>")),
+        ("charts/tez-operator/Chart.yaml", format!("\nversion: {version}\nappVersion: {version}\n")),
+        ("docs/installing.md", format!("-t tez-operator:{version} .")),
+    ] {
+        assert!(fs::read_to_string(file).unwrap().contains(&text), "{file} lacks {text}");
+    }
+}

@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 publishes the image, the chart and the plugin.
+# A tag such as v0.2.0 publishes the image, the chart and the plugin.
 # The repository needs the variable IMAGE, with the image's full name, and the secrets REGISTRY_USER and REGISTRY_PASSWORD.
 name: release
 on:

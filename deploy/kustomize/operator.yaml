@@ -142,7 +142,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: operator
-          image: "tez-operator:0.1.0"
+          image: "tez-operator:0.2.0"
           command:
             - tez-operator
             - controller
@@ -151,7 +151,7 @@ spec:
             - "--history-claim={\"accessModes\":[\"ReadWriteOnce\"],\"resources\":{\"requests\":{\"storage\":\"10Gi\"}}}"
           env:
             - name: TEZ_OPERATOR_IMAGE
-              value: "tez-operator:0.1.0"
+              value: "tez-operator:0.2.0"
             - name: TEZ_OPERATOR_POD
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: MALLOC_ARENA_MAX
@@ -187,6 +187,15 @@ rules:
   - {apiGroups: [tez-operator.io], resources: [tezsessions/client], verbs: [create]}
 ---
 # Source: tez-operator/templates/gateway.yaml
+# Whoever attaches to a session can use its tokens.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tez-attach
+rules:
+  - {apiGroups: [tez-operator.io], resources: [tezsessions/attach], verbs: [create]}
+---
+# Source: tez-operator/templates/gateway.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -206,7 +215,7 @@ subjects:
   - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}
 ---
 # Source: tez-operator/templates/gateway.yaml
-# What stock clients need: an address, whom to trust, and a role to be bound to.
+# What stock clients need: an address, whom to trust, and roles to be bound to.
 apiVersion: v1
 kind: Service
 metadata:
@@ -345,15 +354,6 @@ rules:
   - {apiGroups: [tez-operator.io], resources: [tezqueues], verbs: [get, list, watch]}
 ---
 # Source: tez-operator/templates/user-roles.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: tez-queue-view
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tez-queue-view}
-subjects:
-  - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}
----
-# Source: tez-operator/templates/user-roles.yaml
 # These join Kubernetes' own view and edit roles. Whoever has edit can already create pods.
 ---
 # Source: tez-operator/templates/history.yaml
@@ -403,7 +403,7 @@ spec:
         fsGroup: 1000
       containers:
         - name: history
-          image: "tez-operator:0.1.0"
+          image: "tez-operator:0.2.0"
           command: [tez-operator, history, --max-days=90, --max-size=6Gi]
           env:
             - name: TEZ_HISTORY_DATABASE
@@ -462,6 +462,7 @@ spec:
                 namespace:
                   description: Where the service is, which the caller learns from this default.
                   type: string
+                  maxLength: 63
                   default: "tez-operator"
 ---
 # Source: tez-operator/templates/history-access.yaml
@@ -470,12 +471,12 @@ kind: ClusterRole
 metadata:
   name: tez-history
 rules:
-  - {apiGroups: [history.tez-operator.io], resources: [tezlogins], verbs: [get, list, delete]}
+  - {apiGroups: [history.tez-operator.io], resources: [tezlogins], verbs: [get, list, patch, delete]}
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 ---
 # Source: tez-operator/templates/history-access.yaml
-# Everybody may ask. History answers only about the namespaces in which the caller may list TezDags.
+# These two let a user ask. History answers only about the namespaces in which the caller may list TezDags.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -494,15 +495,6 @@ subjects:
 ---
 # Source: tez-operator/templates/history-access.yaml
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: tez-history-login
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tez-history-login}
-subjects:
-  - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}
----
-# Source: tez-operator/templates/history-access.yaml
-apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: tez-history-caller
@@ -511,16 +503,6 @@ rules:
   - {apiGroups: [""], resources: [services/proxy], resourceNames: ["https:tez-history:https"], verbs: [get]}
   # With this, the command line can say why history is down.
   - {apiGroups: [""], resources: [persistentvolumeclaims], resourceNames: [tez-history], verbs: [get]}
----
-# Source: tez-operator/templates/history-access.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: tez-history-caller
-  namespace: "tez-operator"
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tez-history-caller}
-subjects:
-  - {kind: Group, apiGroup: rbac.authorization.k8s.io, name: "system:authenticated"}
 ---
 # Source: tez-operator/templates/history-access.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -532,6 +514,10 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [history.tez-operator.io], apiVersions: ["*"], resources: [tezlogins], operations: [CREATE, UPDATE]}
+  matchConditions:
+    # History takes finalizers off, so that it can delete any login.
+    - name: changes-the-spec
+      expression: oldObject == null || object.spec != oldObject.spec
   validations:
     - expression: >-
         object.spec.username == request.userInfo.username &&
@@ -540,6 +526,12 @@ spec:
         object.spec.?extra.orValue({}) == request.userInfo.?extra.orValue({})
       reason: Forbidden
       message: a TezLogin must name its own creator
+    # No quota covers a kind that belongs to no namespace, so a login must be small and must go when it is deleted.
+    - expression: >-
+        !has(object.metadata.finalizers) && !has(object.metadata.ownerReferences) &&
+        !has(object.metadata.annotations) && !has(object.metadata.labels)
+      reason: Forbidden
+      message: a TezLogin has no finalizers, owners, annotations or labels
 ---
 # Source: tez-operator/templates/history-access.yaml
 apiVersion: admissionregistration.k8s.io/v1

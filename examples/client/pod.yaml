@@ -12,7 +12,7 @@ spec:
     seccompProfile: {type: RuntimeDefault}
   containers:
     - name: client
-      image: tez-operator:0.1.0
+      image: tez-operator:0.2.0
       command:
         - java
         - -cp

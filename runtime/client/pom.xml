@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>io.tezoperator</groupId>
   <artifactId>tez-operator-client</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Answers YARN's client protocol by calling the operator. Java 8, with no dependencies of its own.</description>
 
   <properties>

@@ -66,7 +66,7 @@ fn the_nightly_example_runs_a_copy_of_the_example_pipeline() {
     space.kubectl(&["create", "configmap", "nightly", "--from-file", &examples::file("pipeline")]);
     let image = machine::leader()["spec"]["containers"][0]["image"].take();
     let nightly =
-        std::fs::read_to_string(project("examples/nightly.yaml")).unwrap().replace("tez-operator:0.1.0", text(&image));
+        std::fs::read_to_string(project("examples/nightly.yaml")).unwrap().replace("tez-operator:0.2.0", text(&image));
     crate::support::write(space.join("nightly.yaml"), nightly);
     space.kubectl(&["apply", "-f", space.join("nightly.yaml").to_str().unwrap()]);
     space.kubectl(&["create", "job", "tonight", "--from=cronjob/nightly"]);

@@ -234,7 +234,7 @@ fn orderedwordcount_from_a_client_pod_as_the_manual_shows() {
     assert!(write_conf().unwrap_err().contains("exists"));
     space.kubectl(&["create", "configmap", "tez-client", "--from-file", conf.to_str().unwrap()]);
     let image = machine::leader()["spec"]["containers"][0]["image"].take();
-    write(space.join("pod.yaml"), fs::read_to_string(pod).unwrap().replace("tez-operator:0.1.0", text(&image)));
+    write(space.join("pod.yaml"), fs::read_to_string(pod).unwrap().replace("tez-operator:0.2.0", text(&image)));
     space.kubectl(&["apply", "-f", space.join("pod.yaml").to_str().unwrap()]);
     let phase = until("the client has ended", || {
         Some(space.pod("first-client")["status"]["phase"].take()).filter(|it| it == "Succeeded" || it == "Failed")

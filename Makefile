@@ -4,22 +4,23 @@ OPERATOR := cargo run --quiet --bin tez-operator --
 TOOLS := . deploy/dev/env.sh &&
 SHELL := bash
 
-.PHONY: test test-full compat soak bench lint unit build dist generate dev-up dev-down
+.PHONY: test test-full test-always compat soak bench lint unit build dist generate dev-up dev-down
 .NOTPARALLEL:
 
-test: lint unit
+test: test-always
+	deploy/dev/slow-tests.sh
+
+test-full: test-always
+	deploy/dev/slow-tests.sh all
+
+test-always: lint unit
+	deploy/check-context.sh
 	cargo test --locked --test differential --test local
 	cargo test --locked --test validate -- --ignored
 	deploy/dev/test.sh
 
-test-full: lint unit
-	for profile in spark sqoop; do $(MVN) -f tests/share-libs -P $$profile package || exit; done
-	cargo test --locked --test differential --test local --test simulation --test validate -- --include-ignored
-	deploy/dev/test.sh --include-ignored --skip soak
-	for families in 6 "6 4" "4 6"; do TEZ_DEV_FAMILIES=$$families deploy/dev/test.sh families:: || exit; done
-
 compat: build
-	deploy/dev/test.sh --include-ignored --skip release_image --nocapture stock:: hive:: mapreduce:: steps:: schedules:: oozie::
+	deploy/dev/test.sh --include-ignored --nocapture stock:: hive:: mapreduce:: like_hadoop:: steps:: schedules:: oozie::
 
 soak: build
 	deploy/dev/test.sh --ignored --nocapture soak

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: install-tools.sh lint|cluster|tests|slow-tests. Fetches what the linters, the dev cluster or its tests need, once.
+# Usage: install-tools.sh lint|cluster|tests|vm. Fetches what the linters, the dev cluster or its tests need, once.
 set -euo pipefail
 # shellcheck source=deploy/dev/env.sh
 . "$(dirname "$0")/env.sh"
@@ -59,11 +59,11 @@ case $1 in
     unpack kerberos krb5-kdc krb5-admin-server krb5-user faketime libfaketime
     unpack capture tcpdump
     conda postgres postgresql=16
-    ;;
-  slow-tests)
     conda weed seaweedfs=4.18
     command -v chromedriver >/dev/null || { apt-get update -qq &&
       DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends chromium chromium-driver fonts-liberation >/dev/null; }
+    ;;
+  vm)
     unpack vm qemu-system-x86 qemu-system-data seabios kmod linux-image-amd64
     ;;
   cluster)

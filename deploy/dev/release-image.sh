@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Builds every stage of deploy/Containerfile, and gives the nodes the result as localhost/tez-operator:release.
+# Builds every stage of deploy/Containerfile, and gives the nodes the result with the chart's default tag.
 # The two builder images are empty shells, into which this machine's own compilers are mounted.
 set -euo pipefail
 # shellcheck source=deploy/dev/env.sh
 . "$(dirname "$0")/env.sh"
 cargo_home=${CARGO_HOME:-$HOME/.cargo} sysroot=$(rustc --print sysroot)
+name=$IMAGE:$(sed -n 's/^appVersion: //p' "$ROOT/charts/tez-operator/Chart.yaml")
 
 shell=$(mktemp -d)
 trap 'rm -rf "$shell"' EXIT
@@ -21,7 +22,7 @@ mounts=()
 for folder in /usr/{bin,include,lib,lib64,libexec,sbin,share} /etc/alternatives /etc/java-* /etc/maven "$sysroot" "$cargo_home" "$HOME/.m2"; do
   [ ! -d "$folder" ] || mounts+=(--volume "$folder:$folder:O")
 done
-images build -q --pull-never --isolation chroot "${mounts[@]}" -f "$ROOT/deploy/Containerfile" -t "$IMAGE:release" \
+images build -q --pull-never --isolation chroot "${mounts[@]}" -f "$ROOT/deploy/Containerfile" -t "$name" \
   --build-arg RUST_IMAGE=localhost/builder:dev --build-arg MAVEN_IMAGE=localhost/builder:dev \
   --build-arg JRE_IMAGE=localhost/jre21:dev "$ROOT"
-import_image "$IMAGE:release"
+import_image "$name"

@@ -1,18 +1,19 @@
 #!/usr/bin/env bash
-# Builds the last release from git into target/released, and gives the dev cluster its image, for the upgrade test.
+# Usage: released.sh COMMIT. Builds a release from git, once, and gives the dev cluster its image with that tag.
 set -euo pipefail
 # shellcheck source=deploy/dev/env.sh
 . "$(dirname "$0")/env.sh"
-RELEASE=cdab372
-tree=$ROOT/target/released
-if [ ! -f "$tree/built-$RELEASE" ]; then
+tree=$TOOLS/released/$1
+if [ ! -f "$tree/built" ]; then
   rm -rf "$tree"
-  mkdir -p "$tree"
-  # With the times of the commit, Cargo would take what it has built since for up to date.
-  git -C "$ROOT" archive $RELEASE | tar -xm -C "$tree"
-  # It shares this checkout's compiled dependencies, and must not be taken for a member of its workspace.
-  grep -q '^\[workspace\]' "$tree/Cargo.toml" || echo '[workspace]' >>"$tree/Cargo.toml"
-  (cd "$tree" && CARGO_BUILD_BUILD_DIR=$ROOT/target CARGO_TARGET_DIR=$tree/target make build)
-  touch "$tree/built-$RELEASE"
+  mkdir -p "$tree/target/debug"
+  git -C "$ROOT" archive "$1" | tar -xm -C "$tree"
+  # A copy of this checkout's build saves compiling the dependencies again. Sharing it would mix the two up.
+  cp -a --reflink=auto "$ROOT"/target/debug/{.fingerprint,build,deps} "$tree/target/debug/"
+  rm -f "$tree/target/debug/deps/libtez_shuffle.so"
+  (cd "$tree" && CARGO_INCREMENTAL=0 CARGO_TARGET_DIR=$tree/target make build)
+  rm -rf "$tree"/target/debug/{.fingerprint,build}
+  find "$tree/target/debug/deps" -type f ! -name libtez_shuffle.so -delete
+  touch "$tree/built"
 fi
-load_image "$tree" "$tree/target/debug" released
+load_image "$tree" "$tree/target/debug" "$1"

@@ -48,7 +48,18 @@ impl Run {
     /// The input has the records of one segment, or what `sort` has returned.
     pub fn in_memory(input: Box<dyn Read + Send>, size: u64) -> Self {
         let buffer = vec![0; size.clamp(16, BUFFER) as usize];
-        Self { input, file: None, size, meter: Meter::default(), buffer, unread: 0..0, repeats: false, partition: 0, key: Vec::new(), value: 0..0 }
+        Self {
+            input,
+            file: None,
+            size,
+            meter: Meter::default(),
+            buffer,
+            unread: 0..0,
+            repeats: false,
+            partition: 0,
+            key: Vec::new(),
+            value: 0..0,
+        }
     }
 
     pub fn in_file(path: PathBuf, codec: Codec, segments: Vec<Place>) -> Self {

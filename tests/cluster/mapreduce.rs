@@ -8,7 +8,8 @@ use crate::{
     servers::Hdfs,
     space::{Space, text},
     support::{
-        assert_has, attempt, counts_in, java, lines_in, merged, names_in, object, project, run, seeded_text, site, wait, write,
+        assert_has, attempt, counts_in, java, lines_in, merged, names_in, object, project, run, seeded_text, site,
+        wait, write,
     },
 };
 

@@ -105,7 +105,7 @@ fn sessions_and_drivers_work_where_all_traffic_is_denied_and_strangers_stay_out(
         space.apply(&[space.session(json!({})), dag]);
         space.await_start("d", 4);
         let reaches = |from: &str, to: &str, port: u16| {
-            let address = space.pod(to)["status"]["podIP"].take();
+            let address = machine::once_started(&space.pod(to)).unwrap()["status"]["podIP"].take();
             let connect = format!("timeout 1 bash -c ': </dev/tcp/{}/{port}'", text(&address));
             machine::in_network_of(&space.pod(from), &connect).is_ok()
         };

@@ -46,7 +46,7 @@ fn a_dag_does_not_notice_an_upgrade_and_certificates_renew() {
         map_and_reduce(&space, "d", json!({"gate": "open"}), json!({})),
     ]);
     space.await_start("d", 2);
-    let (master, address) = (space.master_uid(), format!("{}:7070", text(&space.pod("s-master")["status"]["podIP"])));
+    let (master, address) = (space.master_uid(), format!("{}:7070", space.addresses("s-master")[0]));
     let first_expired = format!(
         "kubectl -n {} exec s-master -- cat /etc/tez-operator/credentials/master.crt | openssl x509 -checkend 0 || echo expired",
         space.name
@@ -66,7 +66,6 @@ fn a_dag_does_not_notice_an_upgrade_and_certificates_renew() {
 }
 
 #[test]
-#[ignore = "slow: needs the cluster to itself"]
 fn the_master_keeps_its_clocks_and_results_while_no_operator_runs() {
     let space = Space::alone();
     space.apply(&[

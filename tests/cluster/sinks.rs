@@ -119,7 +119,11 @@ fn kill_master_at(space: &Space, dag: &str, sinks: [&str; 2], place: &str) {
 #[test]
 fn a_master_that_is_killed_as_it_publishes_leaves_all_sinks_old_or_all_new() {
     let space = Space::new();
-    space.apply(&[space.session(json!({"workers": {"max": 1}}))]);
+    write(space.join("extra/fixtures.jar"), std::fs::read(space.join("fixtures.jar")).unwrap());
+    let data = space.session(json!({}))["spec"]["volumes"][0].take();
+    let extra =
+        merged(data.clone(), json!({"name": "extra", "mountPath": "/opt/tez-operator/extra", "subPath": "extra"}));
+    space.apply(&[space.session(json!({"workers": {"max": 1}, "volumes": [data, extra]}))]);
     // The first sink is new by then, and the second is absent.
     kill_master_at(&space, "between", ["a", "z"], "/_new/z");
     assert_has(&space.ends("between", "Failed", "MasterLost")["message"], &["every sink has its old rows"]);

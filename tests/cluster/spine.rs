@@ -9,9 +9,10 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    machine,
+    hive, machine,
     space::{Space, condition, text},
     support::{assert_has, counts_in, examples, features, seeded_text, wait},
+    upgrade,
 };
 
 const COMPANIONS: [&str; 4] = ["pods", "secrets", "networkpolicies", "poddisruptionbudgets"];
@@ -44,20 +45,26 @@ fn the_example_manifests_count_words_as_they_are() {
 
 #[test]
 #[ignore = "slow: needs deploy/dev/release-image.sh"]
-fn the_release_image_counts_words_and_has_no_fault_points() {
-    let space = Space::new();
+fn the_release_image_installs_counts_words_and_answers_hive() {
+    let space = Space::alone();
+    let search = "strings /usr/local/bin/tez-operator | awk '/tmp.faults/ {n++} END {print (n > 0)}'";
+    assert_eq!(machine::in_operator(&machine::leader(), search).unwrap(), "1\n", "a debug build has fault points");
+    let _as_before = upgrade::current();
+    // These are the steps of docs/installing.md, which name no tag.
+    machine::dev(&format!(
+        "helm uninstall tez-operator --namespace tez-operator --wait
+         helm install tez-operator charts/tez-operator --namespace tez-operator --create-namespace --set image.repository=$IMAGE
+         {}; helm test tez-operator --namespace tez-operator",
+        machine::AWAIT_ROLLOUT
+    ));
     let expected = seeded_text(&space.join("input"), 8);
-    space.apply(&[
-        space.session(json!({"image": "localhost/tez-operator:release"})),
-        features::wordcount("d", json!({})),
-    ]);
+    space.apply(&[space.session(json!({})), features::wordcount("d", json!({}))]);
     space.succeeds("d");
     assert_eq!(counts_in(&space.join("counts")), expected);
-    let search = "strings /usr/local/bin/tez-operator | awk '/tmp.faults/ {n++} END {print (n > 0)}'";
-    assert_eq!(
-        [space.shell("s-worker-1", search), machine::in_operator(&machine::leader(), search).unwrap()],
-        ["0\n", "1\n"]
-    );
+    assert_eq!(space.shell("s-worker-1", search), "0\n");
+
+    let (_warehouse, mut client) = hive::warehouse(&space, json!({}));
+    assert_eq!(client.sql("a", "select day, sum(n) from t group by day order by day"), json!(["mon 3", "tue 3"]));
 }
 
 #[test]

@@ -77,7 +77,10 @@ fn an_existing_folder_on_hdfs_keeps_all_that_it_keeps_under_hadoops_committer() 
     let hdfs = Hdfs::start(&space, in_pods, json!({KEYS: store}));
     run(Command::new("chmod").arg("a+r").args([space.join("keys.jceks"), space.join(".keys.jceks.crc")]));
     let stock = program("fixtures.HdfsFolders", "make /ours make /stock commit /stock describe /stock");
-    assert_has(&stock, &["rwxr-x--- alice finance", "user:audit", "ONE_SSD", "quota 1000", "payroll", "snapshots true"]);
+    assert_has(
+        &stock,
+        &["rwxr-x--- alice finance", "user:audit", "ONE_SSD", "quota 1000", "payroll", "snapshots true"],
+    );
 
     let sinks = ["acl", "zone", "sticky", "snapshot"].map(|parent| format!("/ours/{parent}/out"));
     let writer = data::writer(&space, &sinks.each_ref().map(String::as_str), json!({}));
@@ -88,7 +91,6 @@ fn an_existing_folder_on_hdfs_keeps_all_that_it_keeps_under_hadoops_committer() 
 }
 
 #[test]
-#[ignore = "slow: needs the 558 MB AWS SDK"]
 fn counts_words_on_s3_and_commits_safely() {
     let space = Space::new();
     let expected = seeded_text(&space.join("text"), 6);

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use serde_json::json;
+use tez_api::names::CANCEL_ANNOTATION;
 
 use crate::{
     browser::Browser,
@@ -26,13 +27,13 @@ fn a_button_works_only_from_the_pages_themselves_and_with_the_viewers_rights() {
     let own = "Sec-Fetch-Site: same-origin";
     let others = ["Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site", "Origin: http://other.example"];
     assert_eq!((cancel(&viewer, own), others.map(|from| cancel(&editor, from))), (403, [403; 3]));
-    assert_eq!(space.get("tezdags", "d")["metadata"]["generation"], 1);
-    assert_eq!(cancel(&editor, own), 303);
+    let is_cancelled = || !space.get("tezdags", "d")["metadata"]["annotations"][CANCEL_ANNOTATION].is_null();
+    assert!(!is_cancelled());
+    assert_eq!((cancel(&editor, own), is_cancelled()), (303, true));
     space.ends("d", "Killed", "Cancelled");
 }
 
 #[test]
-#[ignore = "slow: starts a browser"]
 fn a_run_is_followed_found_and_run_again_by_keyboard() {
     let space = Space::new();
     let vertices = json!([

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use crate::{
     client::Client,
     machine::{self, dev},
-    servers::{self, HOST, Server, free_port},
+    servers::{self, HOST, Server},
     space::{Space, text},
-    support::{java, merged, project, run, site, wait, write},
+    support::{java, merged, project, run, site, wait},
 };
 
 pub struct Warehouse<'a> {

@@ -1,6 +1,8 @@
 //! Sinks that are whole or absent, and inputs as people have them. The DAGs run in order, locally and on the cluster.
 
-use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt, os::unix::fs::MetadataExt, os::unix::fs::symlink, process::Command};
+use std::{
+    ffi::OsStr, fs, os::unix::ffi::OsStrExt, os::unix::fs::MetadataExt, os::unix::fs::symlink, process::Command,
+};
 
 use serde_json::{Value, json};
 

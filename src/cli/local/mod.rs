@@ -193,7 +193,8 @@ impl<'a> LocalSession<'a> {
                 let meta = Meta { owner: Some(self.session_uid.clone()), ..new_meta("master") };
                 let master = JavaProcess::start_master(self.options, &spec, &meta.uid, continues.clone())?;
                 let attempt = continues.map_or(1, |(_, attempt)| attempt);
-                let pod = Pod::new(meta, PodRole::Master(Launch { attempt, ..launch(spec) }), master.application.id.clone());
+                let pod =
+                    Pod::new(meta, PodRole::Master(Launch { attempt, ..launch(spec) }), master.application.id.clone());
                 let state = PodState::Running { address: process::ADDRESS };
                 self.world.apply(Change::Put(Object::Pod(Pod { state, ..pod })));
                 self.process = Some(master);

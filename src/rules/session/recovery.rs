@@ -22,7 +22,8 @@ pub fn lose_master(update: &mut DagUpdate, submission: &Submission, cause: &str)
         return lose_attempt(update, cause, None);
     };
     let (master, losses) = (last.master.saturating_add(1), last.losses + 1);
-    let next = Recoverable { master, losses, waiting: true, cause: Some(Why::new(Reason::MasterLost, cause).message), ..last };
+    let next =
+        Recoverable { master, losses, waiting: true, cause: Some(Why::new(Reason::MasterLost, cause).message), ..last };
     update.status.submission = Some(Submission { recovery: Some(next), ..submission.clone() });
     update.wait(DagPhase::Running, Why::new(Reason::Recovering, format!("waiting for a new master, since {cause}")));
 }

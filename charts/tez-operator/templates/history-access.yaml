@@ -74,7 +74,8 @@ kind: ClusterRole
 metadata:
   name: tez-history
 rules:
-  - {apiGroups: [history.tez-operator.io], resources: [tezlogins], verbs: [get, list, patch, delete]}
+  # It creates a forged login, as a dry run, to see that the policy refuses that.
+  - {apiGroups: [history.tez-operator.io], resources: [tezlogins], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 ---

@@ -125,7 +125,7 @@ fn hadoops_examples_that_sort() {
         -outKey org.apache.hadoop.io.Text -outValue org.apache.hadoop.io.Text";
     for example in [
         "secondarysort /data/pairs OUT/secondarysort",
-        "teragen 50000 OUT/teragen",
+        "teragen -Dmapreduce.job.maps=2 50000 OUT/teragen",
         "terasort -Dmapreduce.job.reduces=3 OUT/teragen OUT/terasort",
         "teravalidate OUT/terasort OUT/teravalidate",
         &format!("sort -r 1 {text} /data/input/a OUT/a"),
@@ -137,10 +137,16 @@ fn hadoops_examples_that_sort() {
     }
     assert_has(lines_in(&space.join("yarn/teravalidate")).concat(), &["checksum"]);
     assert!(!lines_in(&space.join("yarn/join")).is_empty());
+    // Its solutions share their keys, so they come in the order in which the maps were fetched.
+    for side in SIDES {
+        let mut rows = lines_in(&space.join(side).join("pentomino"));
+        rows.sort();
+        write(space.join(side).join("pentomino/part-r-00000"), rows.join("\n"));
+    }
     assert_same_files(&space);
 }
 
-/// Their rows are random, so each side's result is checked by Hadoop's own validator, or is only success or failure.
+/// Their rows are random, so both sides sort the same ones. Some of these jobs only succeed or fail.
 #[test]
 #[ignore = "slow: runs the jobs of Hadoop's tests twice"]
 fn the_jobs_of_hadoops_tests() {
@@ -149,8 +155,8 @@ fn the_jobs_of_hadoops_tests() {
     let dfsio = "fs.TestDFSIO -Dtest.build.data=/data/io -libjars /data/extra/junit-4.13.2.jar";
     for program in [
         &format!("examples.ExampleDriver randomwriter {small} OUT-random"),
-        "examples.ExampleDriver sort -r 2 OUT-random OUT-sorted",
-        "mapred.SortValidator -m 1 -r 1 -sortInput OUT-random -sortOutput OUT-sorted",
+        "examples.ExampleDriver sort -r 2 -outFormat org.apache.hadoop.mapreduce.lib.output.TextOutputFormat \
+         /data/yarn-random OUT/sorted",
         "mapreduce.SleepJob -m 2 -r 1 -mt 10 -rt 10",
         "mapreduce.LargeSorter -Dmapreduce.large-sorter.mbs-per-map=8 -Dmapreduce.large-sorter.map-tasks=2",
         "mapred.MRBench -baseDir /data/bench -maps 2 -inputLines 100",

@@ -60,6 +60,8 @@ pub enum Reason {
     InputNotFound,
     /// A serialized plan or a payload is broken. Not retried.
     InvalidPlan,
+    /// A step's script or SQL cannot run as it is written, and none of it has. The message names the line. Not retried.
+    InvalidScript,
     /// A setting has a wrong value, or is given at a level that Tez does not allow. Not retried.
     InvalidSetting,
     /// The spec has a fault, and the message names the field. Correcting it is enough.
@@ -171,6 +173,8 @@ pub enum Reason {
     Template,
     /// Tez ended the DAG in ERROR, and the session gets a new master. Retried.
     TezError,
+    /// An event says this if a schedule has left out nominal times, by `catchUp` or `staleAfter`.
+    TimesMissed,
     /// An idle stock client's session was ended, since its tokens were close to their maximum age.
     TokensExpired,
     /// An event says this if `ttlAfterFinished` is set on a DAG that a GitOps tool would create again.

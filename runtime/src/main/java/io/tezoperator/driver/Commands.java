@@ -2,16 +2,15 @@ package io.tezoperator.driver;
 
 import io.tezoperator.common.Refusal;
 import io.tezoperator.proto.DriverConfig;
+import io.tezoperator.proto.SqlScript;
 import io.tezoperator.proto.SqlStep;
 import io.tezoperator.settings.JavaOptions;
+import io.tezoperator.steps.JdbcUrls;
 import io.tezoperator.steps.SqlMain;
-import io.tezoperator.tokens.FileSystems;
+import io.tezoperator.steps.SqlReader;
 import java.io.File;
 import java.io.IOException;
-import java.io.InputStream;
 import java.lang.management.ManagementFactory;
-import java.nio.ByteBuffer;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -20,8 +19,6 @@ import org.apache.hadoop.conf.Configuration;
 
 /** The command that runs a driver's program, its script or its SQL. */
 final class Commands {
-  private static final int SQL_LIMIT = 8 << 20;
-
   private final DriverConfig config;
   private final DriverSettings settings;
   private final Path scratch;
@@ -76,26 +73,14 @@ final class Commands {
     return Path.of(System.getProperty("java.class.path").split(File.pathSeparator)[0]).resolveSibling("jdbc") + "/*";
   }
 
-  private SqlStep sql(Configuration conf) throws Refusal {
+  private SqlScript sql(Configuration conf) throws Refusal {
     SqlStep.Builder step = config.getSql().toBuilder();
     if (step.getUser().isEmpty()) {
       step.setUser(config.getSession().getUser());
     }
     if (config.getCredentialsCount() > 0) {
-      step.setUrl(step.getUrl().replaceFirst("^([^?#]*)", "$1;auth=delegationToken"));
+      step.setUrl(JdbcUrls.withDelegationToken(step.getUrl()));
     }
-    if (step.getFile().isEmpty()) {
-      return step.build();
-    }
-    org.apache.hadoop.fs.Path file = new org.apache.hadoop.fs.Path(step.getFile());
-    try (InputStream content = FileSystems.of(file, conf).open(file)) {
-      byte[] bytes = content.readNBytes(SQL_LIMIT + 1);
-      if (bytes.length > SQL_LIMIT) {
-        throw new IOException("it is over " + (SQL_LIMIT >> 20) + " MiB");
-      }
-      return step.setSource(StandardCharsets.UTF_8.newDecoder().decode(ByteBuffer.wrap(bytes)).toString()).build();
-    } catch (IOException e) {
-      throw new Refusal("FileNotReadable", "sql.file: cannot read " + file + " as UTF-8: " + e);
-    }
+    return SqlReader.read(step.build(), config.getSession().getWorkingDirectory(), conf);
   }
 }

@@ -1,5 +1,6 @@
 package io.tezoperator.steps;
 
+import io.tezoperator.proto.SqlScript;
 import io.tezoperator.proto.SqlStep;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -15,16 +16,18 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Properties;
 
-/** Runs an `sql` step. Arguments: a file with the step, and one with the password or else the empty text. */
+/** Runs an `sql` step. Arguments: a file with the script, and one with the password or else the empty text. */
 public final class SqlMain {
   private static final int SHOWN_ROWS = 1000;
 
   private SqlMain() {}
 
   public static void main(String[] arguments) throws IOException, SQLException {
-    SqlStep step = SqlStep.parseFrom(Files.readAllBytes(Path.of(arguments[0])));
-    // A script that cannot be read to its end must not be half run.
-    List<Statements.Statement> script = Statements.of(step.getSource());
+    SqlScript script = SqlScript.parseFrom(Files.readAllBytes(Path.of(arguments[0])));
+    SqlStep step = script.getStep();
+    if (script.getStatementsCount() == 0) {
+      System.err.println("tez-operator: the script has no statement, so nothing runs");
+    }
     Properties settings = new Properties();
     settings.setProperty("user", step.getUser());
     if (!arguments[1].isEmpty()) {
@@ -36,11 +39,11 @@ public final class SqlMain {
     Statement statement = connection.createStatement();
     Runtime.getRuntime().addShutdownHook(new Thread(() -> end(statement, connection)));
     Properties firstRow = new Properties();
-    for (Statements.Statement next : script) {
+    for (SqlScript.Statement next : script.getStatementsList()) {
       try {
-        firstRow = statement.execute(next.text()) ? show(statement.getResultSet()) : new Properties();
+        firstRow = statement.execute(next.getText()) ? show(statement.getResultSet()) : new Properties();
       } catch (SQLException e) {
-        throw new SQLException("line " + next.line() + ": " + e.getMessage());
+        throw new SQLException(next.getPlace() + ": " + e.getMessage());
       }
     }
     try (OutputStream file = Files.newOutputStream(Path.of(System.getProperty("oozie.action.output.properties")))) {

@@ -86,3 +86,15 @@ fn a_debugger_stops_in_a_processor() {
     jdb.wait().unwrap();
     assert!(run.wait().unwrap().success());
 }
+
+#[test]
+fn what_a_script_starts_in_the_background_ends_with_it() {
+    let (_temporary, at) = folder();
+    let source = format!("sleep 600 >/dev/null 2>&1 &\necho $! >{}/pid", at.inside);
+    crate::support::run(&mut local_with(
+        &at,
+        &[crate::support::work::step("d", json!({"script": {"source": source}}))],
+    ));
+    let command_line = format!("/proc/{}/cmdline", std::fs::read_to_string(at.join("pid")).unwrap().trim());
+    wait("it has ended", || std::fs::read(&command_line).unwrap_or_default().is_empty());
+}

@@ -29,6 +29,10 @@ pub fn cases(at: &Folder, inbox: &Inbox) -> Vec<(Value, &'static str, Vec<&'stat
         at.inside
     );
     let script = json!({"source": source, "args": ["$(text)"], "env": {"TEXT": "$(text)"}, "captureOutput": true});
+    write(at.join("pick.sh"), "#!/bin/sh\r\necho picked\r\n");
+    // The script has a folder `data` of its own too, and uploads a file under its own name.
+    let copies = "mkdir data\nhadoop fs -get data/rows\nhdfs dfs -getmerge data data/merged\n\
+        cat rows data/merged >both\nhadoop fs -put -f both both";
     let operations = json!([
         {"mkdir": "done/$(size)"}, {"touch": "done/_READY"}, {"move": {"from": "done/_READY", "to": "done/_SUCCESS"}},
         {"delete": "old/*.tmp"}, {"chmod": {"path": "done/_SUCCESS", "mode": "rw-r-----"}},
@@ -40,6 +44,26 @@ pub fn cases(at: &Folder, inbox: &Inbox) -> Vec<(Value, &'static str, Vec<&'stat
     let cases = [
         ("script", json!({"parameters": text, "script": script}), "", vec![]),
         ("stops", json!({"script": {"source": "(exit 3)\necho reached"}}), "DriverFailed", vec!["exit code 3"]),
+        ("copies", json!({"script": {"source": copies}}), "", vec![]),
+        ("missing", json!({"script": {"source": "no-such-tool"}}), "DriverFailed", vec!["code 127", "no-such-tool"]),
+        (
+            "windows",
+            json!({"script": {"command": "pick.sh", "files": ["pick.sh"]}}),
+            "InvalidScript",
+            vec!["pick.sh, line 1", "CR"],
+        ),
+        (
+            "beeline",
+            json!({"sql": {"url": "jdbc:hive2://127.0.0.1:1/", "source": "drop table t;\n!sh ls"}}),
+            "InvalidScript",
+            vec!["line 2: `!sh`"],
+        ),
+        (
+            "no-folder",
+            json!({"fs": [{"move": {"from": "old/keep", "to": "absent/"}}]}),
+            "StepFailed",
+            vec!["absent does not exist"],
+        ),
         ("fs", json!({"parameters": size, "fs": operations}), "", vec![]),
         (
             "guarded",
@@ -79,7 +103,8 @@ pub fn check(at: &Folder, inbox: &Inbox) {
     let names = ["done", "old"].into_iter().flat_map(|folder| names_in(at.join(folder)));
     assert_eq!(Vec::from_iter(names.filter(|name| !name.ends_with(".crc"))), ["5", "_SUCCESS", "keep"]);
     assert_eq!(fs::metadata(at.join("done/_SUCCESS")).unwrap().permissions().mode() & 0o777, 0o640);
-    assert!(!at.join("never").exists());
+    assert_eq!(fs::read_to_string(at.join("both")).unwrap(), "1234512345");
+    assert!(["never", "rows", "data/merged", "absent"].iter().all(|name| !at.join(name).exists()));
     assert_eq!(inbox.posts(), [HOSTILE; 2]);
     let [mail] = &inbox.mails()[..] else { panic!("{:?}", inbox.mails()) };
     assert_has(mail, &["envelope: first@example.com\nenvelope: second@example.com\nDate", "All is well.", "12345"]);

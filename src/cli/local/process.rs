@@ -33,6 +33,9 @@ pub struct JavaProcess {
     uid: String,
     authority: Arc<Authority>,
     child: Child,
+    /// The id of its process group, until that has been killed.
+    #[cfg_attr(not(unix), expect(dead_code))]
+    group: Option<u32>,
     /// Kept apart, since waiting for the child would close it.
     lifeline: Option<ChildStdin>,
     connection: Option<Connection>,
@@ -102,7 +105,8 @@ impl JavaProcess {
     ) -> Result<Self> {
         let mut child = command.spawn().context("cannot start Java")?;
         let (lifeline, authority) = (child.stdin.take(), Arc::new(authority));
-        Ok(Self { application, uid: uid.to_owned(), authority, child, lifeline, connection: None, folder })
+        let (uid, group) = (uid.to_owned(), child.id());
+        Ok(Self { application, uid, authority, child, group, lifeline, connection: None, folder })
     }
 
     pub fn link(&mut self) -> Option<Link> {
@@ -121,6 +125,8 @@ impl JavaProcess {
     /// This is set once it has ended.
     pub fn exit(&mut self) -> Option<Exit> {
         let code = self.child.try_wait().ok()??.code().unwrap_or(137);
+        // As in a pod, nothing that it has started in the background outlives it.
+        self.kill();
         let unexplained = if code == 3 { "Java ran out of memory" } else { "" };
         Some(Exit::of(code, &fs::read_to_string(self.folder.path().join("ending")).unwrap_or(unexplained.into())))
     }
@@ -150,7 +156,7 @@ impl JavaProcess {
     /// With whatever its tasks have started.
     pub fn kill(&mut self) {
         #[cfg(unix)]
-        if let Some(id) = self.child.id() {
+        if let Some(id) = self.group.take() {
             _ = nix::sys::signal::killpg(
                 nix::unistd::Pid::from_raw(id.cast_signed()),
                 nix::sys::signal::Signal::SIGKILL,

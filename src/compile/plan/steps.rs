@@ -110,7 +110,12 @@ impl Compiler<'_> {
         }
         if let Some(Move { from, to }) = &operation.rename {
             let from = self.doomed(from, format!("{field}.move.from"));
-            steps.push(step(Kind::Move, from, self.resolve(to, format!("{field}.move.to")), 0));
+            let mut target = self.resolve(to, format!("{field}.move.to"));
+            // That slash says that the target must be a folder.
+            if to.ends_with('/') && !target.ends_with('/') {
+                target.push('/');
+            }
+            steps.push(step(Kind::Move, from, target, 0));
         }
         if let Some(Chmod { path, mode, entries, recursive }) = &operation.chmod {
             let mode = self.faults.take(format!("{field}.chmod.mode"), octal(mode)).unwrap_or_default();

@@ -25,6 +25,8 @@ final class Report {
   private static final int OUTPUT_LIMIT = 64 << 10;
   private static final Pattern NO_JVM =
       Pattern.compile("(?m)^(Error: Could not create the Java Virtual Machine|Error occurred during initialization)");
+  private static final int PROGRAM_NOT_FOUND = 127;
+  private static final Pattern NOT_FOUND = Pattern.compile("not found|No such file");
   private static final int MESSAGE_LIMIT = 2000;
   private static final int LONGEST_LINE = 64 << 10;
 
@@ -78,6 +80,10 @@ final class Report {
     } else if (code != 0 && NO_JVM.matcher(tail).find()) {
       Stream<String> words = tail.toString().lines().filter(line -> !line.startsWith("tez-operator: "));
       fail("LaunchFailed", "its JVM did not start: " + words.collect(Collectors.joining(" ")));
+    } else if (code == PROGRAM_NOT_FOUND) {
+      String complaint = tail.toString().lines().filter(line -> NOT_FOUND.matcher(line).find())
+          .reduce((earlier, later) -> later).map(line -> ": " + line).orElse("");
+      fail("DriverFailed", "it ended with exit code " + code + ", for a program that was not found" + complaint);
     } else if (code != 0) {
       boolean outOfMemory = code == 137 || tail.indexOf("Terminating due to java.lang.OutOfMemoryError") >= 0;
       fail("DriverFailed", "it ended with exit code " + code + (outOfMemory ? ", most likely for its memory" : ""));

@@ -1,8 +1,11 @@
 package io.tezoperator.driver;
 
+import io.tezoperator.common.Refusal;
 import io.tezoperator.launch.TaskScripts;
 import io.tezoperator.proto.DriverConfig;
 import java.io.IOException;
+import java.io.InputStream;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -23,7 +26,7 @@ final class ScriptProgram {
   private static final String HADOOP = """
       #!/bin/sh
       case $1 in
-        fs | dfs) class=org.apache.hadoop.fs.FsShell ;;
+        fs | dfs) class=io.tezoperator.driver.HadoopShell ;;
         jar) class=org.apache.hadoop.util.RunJar ;;
         distcp) class=org.apache.hadoop.tools.DistCp ;;
         *) echo "only hadoop fs, hdfs dfs, hadoop jar and hadoop distcp are here" >&2; exit 2 ;;
@@ -31,6 +34,7 @@ final class ScriptProgram {
       shift
       exec %s /dev/null "$class" "$@"
       """;
+  private static final int LONGEST_FIRST_LINE = 256;
 
   private final DriverConfig config;
   private final Path scratch;
@@ -40,7 +44,7 @@ final class ScriptProgram {
     this.scratch = scratch;
   }
 
-  List<String> command(Map<String, String> environment, List<String> java) throws IOException {
+  List<String> command(Map<String, String> environment, List<String> java) throws IOException, Refusal {
     StringBuilder start = new StringBuilder("cd " + TaskScripts.quote(scratch.resolve("work").toString()) + "\n");
     environment.forEach((name, value) -> start.append("export " + TaskScripts.quote(name + "=" + value) + "\n"));
     start.append("export OOZIE_ACTION_CONF_XML=\"$HADOOP_CONF_DIR/action.xml\" PATH=\"$PWD:$PATH\"\n");
@@ -55,7 +59,7 @@ final class ScriptProgram {
     return config.getScript().getInOwnContainer() ? List.of("sh", "-c", RELAY) : List.of("sh", file.toString());
   }
 
-  private List<String> words() throws IOException {
+  private List<String> words() throws IOException, Refusal {
     List<String> words = new ArrayList<>();
     String source = config.getScript().getSource();
     if (!source.isEmpty()) {
@@ -63,7 +67,22 @@ final class ScriptProgram {
       words.add(writeProgram(scratch.resolve("script"), source).toString());
     }
     words.addAll(config.getArgsList());
+    refuseCarriageReturn(scratch.resolve("work").resolve(words.get(0)));
     return words;
+  }
+
+  /** The kernel would look for an interpreter with a CR in its name, and the shell would say that the script is missing. */
+  private static void refuseCarriageReturn(Path program) throws IOException, Refusal {
+    if (!Files.isRegularFile(program) || !Files.isReadable(program)) {
+      return;
+    }
+    try (InputStream content = Files.newInputStream(program)) {
+      String start = new String(content.readNBytes(LONGEST_FIRST_LINE), StandardCharsets.ISO_8859_1);
+      if (start.matches("(?s)#![^\n]*\r.*")) {
+        throw new Refusal("InvalidScript", program.getFileName() + ", line 1: the #! line ends with a CR; save the "
+            + "file with Unix line ends");
+      }
+    }
   }
 
   private static Path writeProgram(Path file, String text) throws IOException {

@@ -75,7 +75,7 @@ public final class FileOperations {
       switch (step.getKind()) {
         case DELETE -> require(fs.delete(match.getPath(), true) || !fs.exists(match.getPath()),
             "could not delete " + match.getPath());
-        case MOVE -> move(fs, match.getPath(), new Path(step.getArgument()), matches.size() > 1);
+        case MOVE -> move(fs, match.getPath(), step.getArgument(), matches.size() > 1);
         default -> change(fs, match, step, step.getDepth());
       }
     }
@@ -95,9 +95,11 @@ public final class FileOperations {
   }
 
   /** File systems differ in what a rename replaces or creates, so this decides both, as HDFS would. */
-  private static void move(FileSystem fs, Path from, Path to, boolean isOneOfMany) throws IOException {
+  private static void move(FileSystem fs, Path from, String written, boolean isOneOfMany) throws IOException {
+    Path to = new Path(written);
     boolean isFolder = fs.exists(to) && fs.getFileStatus(to).isDirectory();
     require(isFolder || !isOneOfMany, "several paths match, and " + to + " is no folder");
+    require(isFolder || !written.endsWith("/"), "the folder " + to + " does not exist");
     Path target = isFolder ? Names.child(to, from.getName()) : to;
     require(!fs.exists(target), target + " exists");
     require(fs.exists(target.getParent()), "the folder " + target.getParent() + " does not exist");

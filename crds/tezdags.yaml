@@ -1129,7 +1129,7 @@ spec:
                         time zone.
                       properties:
                         format:
-                          description: "As for `strftime`, such as `%Y-%m-%d`. Default: `2026-01-01T02:00:00+01:00`."
+                          description: "As for `strftime`, such as `%Y-%m-%d`. Default: `%Y-%m-%dT%H:%M:%S%:z`."
                           type: string
                         offset:
                           description: What to add, such as `-1d`, `-6h` or `1mo`.

@@ -17,6 +17,7 @@ use super::{Condition, Parameter, Reason, Span, TezDagSpec, Time};
 #[kube(printcolumn = r#"{"name": "Next", "type": "string", "jsonPath": ".status.nextTime"}"#)]
 #[kube(printcolumn = r#"{"name": "Last", "type": "string", "jsonPath": ".status.runs[0].time"}"#)]
 #[kube(printcolumn = r#"{"name": "Phase", "type": "string", "jsonPath": ".status.runs[0].phase"}"#)]
+#[kube(printcolumn = r#"{"name": "Missed", "type": "string", "jsonPath": ".status.missed.to"}"#)]
 #[kube(printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#)]
 #[kube(printcolumn = r#"{"name": "Message", "type": "string", "jsonPath": ".status.message"}"#)]
 #[schemars(extend("x-kubernetes-validations" = [
@@ -39,6 +40,12 @@ pub struct TezScheduleSpec {
     /// Which to run of the times that passed before it was created, while it was suspended, or in an outage of over
     /// five minutes. Default: Latest.
     pub catch_up: Option<CatchUp>,
+    /// Runs no time from before the schedule was created, whatever `catchUp` says. A backfill still can.
+    pub skip_past: Option<bool>,
+    /// When a time that still waits for its turn or its data is given up: `next`, once the next nominal time has come,
+    /// or a length of time such as `30m`. Default: never.
+    #[schemars(regex(pattern = r"^(next|([0-9]+h)?([0-9]+m)?([0-9]+s)?)$"), length(min = 2))]
+    pub stale_after: Option<String>,
     /// How many runs may be under way at once. Further times wait, and start in order. Default: 1.
     #[schemars(range(min = 1, max = 100))]
     pub concurrency: Option<u32>,
@@ -94,7 +101,7 @@ pub struct ScheduleStatus {
     pub next_time: Option<Time>,
     /// The runs that are under way and the last ten to finish, the latest nominal time first.
     pub runs: Vec<ScheduledRun>,
-    /// The last times that `catchUp` left out.
+    /// The last times that `catchUp` or `staleAfter` left out.
     pub missed: Option<TimeRange>,
     #[serde(flatten)]
     pub progress: Progress,
@@ -119,6 +126,8 @@ pub struct Progress {
     pub started: Vec<TimeRange>,
     /// The id of the last backfill that was taken up.
     pub backfill: Option<String>,
+    /// The waiting times in this range were asked for by backfills, so they do not go stale.
+    pub backfilling: Option<TimeRange>,
 }
 
 /// The nominal times from one time to another.

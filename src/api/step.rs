@@ -88,7 +88,7 @@ pub struct Parameter {
 pub struct TimeParameter {
     /// What to add, such as `-1d`, `-6h` or `1mo`.
     pub offset: Option<String>,
-    /// As for `strftime`, such as `%Y-%m-%d`. Default: `2026-01-01T02:00:00+01:00`.
+    /// As for `strftime`, such as `%Y-%m-%d`. Default: `%Y-%m-%dT%H:%M:%S%:z`.
     pub format: Option<String>,
 }
 

@@ -47,6 +47,10 @@ impl Span {
         Self { text: format!("{minutes}m"), length: Some(SignedDuration::from_mins(minutes.into())) }
     }
 
+    pub fn seconds(seconds: u32) -> Self {
+        Self { text: format!("{seconds}s"), length: Some(SignedDuration::from_secs(seconds.into())) }
+    }
+
     /// `None` for `never`.
     pub fn length(&self) -> Option<SignedDuration> {
         self.length

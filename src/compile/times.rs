@@ -5,12 +5,13 @@ use jiff::{
     tz::{Offset, TimeZone},
 };
 
-/// A name from the IANA database, or a fixed offset such as `+09:00` or `GMT+09:00`.
+/// A name from the IANA database, or a fixed offset such as `+09:00`, `GMT+09:00` or `GMT+0900`.
 pub fn zone(name: &str) -> Result<TimeZone, String> {
     let fixed = || {
         let offset = name.trim_start_matches("GMT").trim_start_matches("UTC");
         let (sign, rest) = offset.split_at_checked(1).filter(|(sign, _)| ["+", "-"].contains(sign))?;
-        let (hours, minutes) = rest.split_once(':').unwrap_or((rest, "0"));
+        let without_colon = || rest.split_at_checked(2).filter(|_| rest.len() == 4);
+        let (hours, minutes) = rest.split_once(':').or_else(without_colon).unwrap_or((rest, "0"));
         let seconds = i32::from(hours.parse::<u8>().ok()?) * 3600 + i32::from(minutes.parse::<u8>().ok()?) * 60;
         Offset::from_seconds(if sign == "-" { -seconds } else { seconds }).ok()
     };

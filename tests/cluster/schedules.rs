@@ -128,3 +128,24 @@ fn the_visits_example_waits_loads_counts_and_reports_for_three_days() {
     }
     assert_eq!(inbox.posts(), ["2026-01-01 had 2 visits.", "2026-01-02 had 4 visits.", "2026-01-03 had 6 visits."]);
 }
+
+#[test]
+fn a_missing_input_does_not_hold_up_a_schedule_whose_times_go_stale_and_missed_times_show() {
+    let space = Space::new();
+    let steps =
+        json!([{"name": "a", "spec": {"sessionRef": {"name": "s"}, "waitFor": {"paths": ["input"]}, "pass": {}}}]);
+    let spec = json!({"every": "4s", "start": "2026-03-01T00:00:00Z", "staleAfter": "next", "steps": steps});
+    space.apply(&[space.session(json!({})), object("TezSchedule", "often", spec)]);
+    let has_run = |phase: &str| {
+        let runs = space.get("tezschedules", "often")["status"]["runs"].take();
+        runs.as_array().is_some_and(|runs| runs.iter().any(|run| run["phase"] == phase))
+    };
+    wait("a run has given up", || has_run("Failed"));
+    space.touch("input");
+    wait("a later one has run", || has_run("Succeeded"));
+    let table = space.kubectl(&["get", "tezschedules"]);
+    assert!(table.contains("MISSED") && table.matches("Z ").count() >= 3, "{table}");
+    wait("an event tells of the times before its creation", || {
+        space.kubectl(&["get", "events", "--field-selector=reason=TimesMissed"]).contains("from 2026-03-01T00:00:00Z")
+    });
+}

@@ -61,6 +61,7 @@ fn from_the_last_release_with_a_dag_running_a_schedule_and_history() {
     assert_eq!(space.runs(10)[..6], recorded);
     assert_has(space.plugin(&["explain", "b-failed"]).unwrap(), &["row 7"]);
     space.edit("tezschedule", "daily", json!({"end": "2026-03-04T00:00:00Z", "keep": {"succeeded": 3}}));
+    space.plugin(&["backfill", "daily", "--from", "2026-03-01", "--to", "2026-03-03"]).unwrap();
     space.succeeds("daily-step-202603030000");
     assert_eq!(space.names("tezdags").iter().filter(|name| name.starts_with("daily")).count(), 2, "no day ran twice");
 

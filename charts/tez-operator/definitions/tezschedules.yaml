@@ -26,6 +26,9 @@ spec:
     - jsonPath: .status.runs[0].phase
       name: Phase
       type: string
+    - jsonPath: .status.missed.to
+      name: Missed
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -114,7 +117,7 @@ spec:
                         time zone.
                       properties:
                         format:
-                          description: "As for `strftime`, such as `%Y-%m-%d`. Default: `2026-01-01T02:00:00+01:00`."
+                          description: "As for `strftime`, such as `%Y-%m-%d`. Default: `%Y-%m-%dT%H:%M:%S%:z`."
                           type: string
                         offset:
                           description: What to add, such as `-1d`, `-6h` or `1mo`.
@@ -127,6 +130,16 @@ spec:
                   type: object
                 description: Parameters for each step that uses them and has none of that name.
                 type: object
+              skipPast:
+                description: >-
+                  Runs no time from before the schedule was created, whatever `catchUp` says. A
+                  backfill still can.
+                type: boolean
+              staleAfter:
+                description: "When a time that still waits for its turn or its data is given up: `next`, once the next nominal time has come, or a length of time such as `30m`. Default: never."
+                minLength: 2
+                pattern: ^(next|([0-9]+h)?([0-9]+m)?([0-9]+s)?)$
+                type: string
               start:
                 description: "The earliest nominal time. Default: when the schedule is created."
                 format: date-time
@@ -1226,7 +1239,7 @@ spec:
                                   time zone.
                                 properties:
                                   format:
-                                    description: "As for `strftime`, such as `%Y-%m-%d`. Default: `2026-01-01T02:00:00+01:00`."
+                                    description: "As for `strftime`, such as `%Y-%m-%d`. Default: `%Y-%m-%dT%H:%M:%S%:z`."
                                     type: string
                                   offset:
                                     description: What to add, such as `-1d`, `-6h` or `1mo`.
@@ -1917,6 +1930,23 @@ spec:
               backfill:
                 description: The id of the last backfill that was taken up.
                 type: string
+              backfilling:
+                description: >-
+                  The waiting times in this range were asked for by backfills, so they do not go
+                  stale.
+                properties:
+                  from:
+                    description: The first, inclusive.
+                    format: date-time
+                    type: string
+                  to:
+                    description: The last, inclusive.
+                    format: date-time
+                    type: string
+                required:
+                - from
+                - to
+                type: object
               conditions:
                 description: "`Ready`, `Reconciling` and `Stalled`."
                 items:
@@ -1960,7 +1990,7 @@ spec:
                 description: The same in a sentence, or what its oldest unfinished run waits for.
                 type: string
               missed:
-                description: The last times that `catchUp` left out.
+                description: The last times that `catchUp` or `staleAfter` left out.
                 properties:
                   from:
                     description: The first, inclusive.

@@ -31,6 +31,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A schedule's run has taken longer than it should. `kubectl get tezschedules -A` says what it waits for.
+      - alert: TezScheduleMissedTimes
+        expr: sum(increase(tez_schedule_misses_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A schedule has left out nominal times. `kubectl get tezschedules -A` shows the last of them, as Missed.
       - alert: TezHistoryBehind
         expr: min_over_time(tez_history_waiting_bytes[10m]) > 0
         labels: {severity: warning}

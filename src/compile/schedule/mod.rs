@@ -3,6 +3,7 @@
 //! A run's DAGs are named from the schedule, the step and the nominal time. So the API server itself refuses a second copy.
 
 mod calendar;
+mod cron;
 mod cron_time;
 mod size;
 
@@ -10,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use petgraph::{algo::toposort, graphmap::DiGraphMap};
 use tez_api::{
-    Faults, Parameter, PipelineRun, ScheduleStep, Setting, TezDagSpec, TezScheduleSpec, Time, TimeParameter,
+    Faults, Parameter, PipelineRun, ScheduleStep, Setting, Span, TezDagSpec, TezScheduleSpec, Time, TimeParameter,
 };
 
 use self::size::RunSize;
@@ -42,7 +43,22 @@ pub fn dags(spec: &TezScheduleSpec, run: &PipelineRun) -> Result<Vec<(String, Te
     let mut faults = Faults::default();
     let mut specs = specs(spec, run, &mut faults);
     let order = order(spec, &specs, &mut faults);
+    if let Some(fresh_for) = fresh_for(spec, run) {
+        let first_steps = specs.iter_mut().filter(|dag| dag.run.as_ref().is_none_or(|run| run.steps.is_empty()));
+        for wait in first_steps.filter_map(|dag| dag.wait_for.as_mut()) {
+            wait.timeout = Some(fresh_for.capped(wait.timeout.as_ref()).clone());
+        }
+    }
     faults.or(order.into_iter().map(|i| (run.copy_of(&spec.steps[i].name), std::mem::take(&mut specs[i]))).collect())
+}
+
+/// How long a run may wait for its data before it is stale. One that was stale at its start is a backfill's, and waits on.
+fn fresh_for(spec: &TezScheduleSpec, run: &PipelineRun) -> Option<Span> {
+    let (time, started) = run.time.zip(run.started)?;
+    // Without a `start`, a period counts from the schedule's creation, and the nominal time is in step with that.
+    let stale_at = Calendar::of(spec, time).ok()?.stale_at(time)?;
+    let seconds = u32::try_from(stale_at.0.as_second() - started.0.as_second()).ok()?;
+    (seconds > 0).then(|| Span::seconds(seconds))
 }
 
 /// Every fault of a schedule. `base_of` knows where a step's relative paths start.
@@ -113,6 +129,7 @@ fn resolve_times(
     faults: &mut Faults,
 ) {
     let text_of = |TimeParameter { offset, format }: TimeParameter| {
+        format.as_deref().map(check_format).transpose()?;
         let time = run.time.unwrap_or_default().0.to_zoned(times::zone(spec.time_zone.as_deref().unwrap_or("UTC"))?);
         let moved = times::add(&time, offset.as_deref().unwrap_or("0s"))?;
         times::format(&moved, format.as_deref().unwrap_or("%Y-%m-%dT%H:%M:%S%:z"))
@@ -126,6 +143,33 @@ fn resolve_times(
             parameter.value = Some(Setting(text.unwrap_or(name.clone())));
         }
     }
+}
+
+/// A format in the manner of Java or Go would give every run the same text, and so the same folder.
+fn check_format(format: &str) -> Result<(), String> {
+    const FIELDS: [(&str, &str); 15] = [
+        ("yyyy", "%Y"),
+        ("YYYY", "%Y"),
+        ("2006", "%Y"),
+        ("MM", "%m"),
+        ("01", "%m"),
+        ("dd", "%d"),
+        ("DD", "%d"),
+        ("02", "%d"),
+        ("HH", "%H"),
+        ("15", "%H"),
+        ("mm", "%M"),
+        ("04", "%M"),
+        ("ss", "%S"),
+        ("05", "%S"),
+        ("'", ""),
+    ];
+    if format.contains('%') {
+        return Ok(());
+    }
+    let likely = FIELDS.iter().fold(format.to_owned(), |text, (theirs, ours)| text.replace(theirs, ours));
+    let likely = if likely.contains('%') { &likely } else { "%Y-%m-%d" };
+    Err(format!("`{format}` has no `%`, so it would be the same for every run. Did you mean `{likely}`?"))
 }
 
 /// If an edit comes while a run's DAGs are being created, this order leaves none waiting for one that never comes.

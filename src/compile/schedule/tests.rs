@@ -46,6 +46,30 @@ fn months_keep_their_day_and_the_end_is_left_out() {
 }
 
 #[test]
+fn days_count_from_the_end_of_the_month_and_a_day_or_a_weekday_is_enough() {
+    let times = |cron: &str| first_times(json!({"cron": cron, "start": "2028-01-01T00:00:00Z"}), 4);
+    assert_eq!(times("0 2,9 L-3 * *"), ["01-28 02:00", "01-28 09:00", "02-26 02:00", "02-26 09:00"]);
+    assert_eq!(times("0 0 5 * MON"), ["01-03 00:00", "01-05 00:00", "01-10 00:00", "01-17 00:00"]);
+    assert_eq!(times("0 0 */10 * MON"), ["01-01 00:00", "01-03 00:00", "01-10 00:00", "01-11 00:00"]);
+}
+
+#[test]
+fn only_a_first_step_stops_waiting_for_data_when_its_time_goes_stale() {
+    let waiting = |more: Value| json!({"pass": {}, "waitFor": {"paths": ["in"], "timeout": "2h"}, "dependsOn": more});
+    let steps =
+        json!([{"name": "a", "spec": waiting(json!([]))}, {"name": "b", "spec": waiting(json!([{"name": "a"}]))}]);
+    let timeouts = |stale_after: &str, started: &str| {
+        let spec = schedule(json!({"cron": "0 * * * *", "staleAfter": stale_after, "steps": steps}));
+        let dags = dags(&spec, &run_of("s", at("2026-01-01T05:00:00Z"), at(started))).unwrap();
+        Vec::from_iter(dags.into_iter().map(|(_, dag)| dag.wait_for.unwrap().timeout.unwrap().to_string()))
+    };
+    assert_eq!(timeouts("next", "2026-01-01T05:50:00Z"), ["600s", "2h"]);
+    assert_eq!(timeouts("1m", "2026-01-01T05:00:10Z"), ["50s", "2h"]);
+    assert_eq!(timeouts("9h", "2026-01-01T05:00:00Z"), ["2h", "2h"]);
+    assert_eq!(timeouts("next", "2026-02-01T00:00:00Z"), ["2h", "2h"]);
+}
+
+#[test]
 fn a_run_has_a_dag_for_each_step_with_the_parameters_that_it_uses() {
     let spec = schedule(json!({
         "cron": "0 0 * * *", "timeZone": "GMT+09:00",
@@ -69,6 +93,12 @@ fn each_fault_is_named() {
     let cases = [
         (json!({"cron": "0 25 * * *"}), "spec.cron: `0 25 * * *` is not"),
         (json!({"cron": "0 0 30 2 *"}), "no nominal time"),
+        (json!({"cron": "0 2 * * * *"}), "Did you mean `0 2 * * *` or"),
+        (json!({"cron": "0 0 2 ? * 2-6"}), "it is `0 2 ? * 2-6`, and Sunday is 0"),
+        (json!({"cron": "0 2 L-3 * MON"}), "the day of the week must be"),
+        (json!({"every": "1d", "staleAfter": "soon"}), "spec.staleAfter: `soon` is neither"),
+        (json!({"every": "1d", "parameters": {"d": {"time": {"format": "yyyy/MM/dd"}}}}), "mean `%Y/%m/%d`"),
+        (json!({"every": "1d", "parameters": {"d": {"time": {"format": "2006-01-02"}}}}), "mean `%Y-%m-%d`"),
         (json!({"every": "0d"}), "spec.every: `0d` must be"),
         (json!({"every": "1d", "timeZone": "Paris"}), "spec.timeZone: `Paris` is not"),
         (json!({"every": "1d", "parameters": {"d": {"time": {"format": "%"}}}}), "spec.parameters.d.time: `%` is not"),

@@ -6,7 +6,7 @@ use kube::{
     Client, Resource,
     runtime::events::{Event, EventType, Recorder, Reporter},
 };
-use tez_api::{API_VERSION, DagPhase, DagStatus, Meta, Reason, SessionPhase, SessionStatus};
+use tez_api::{API_VERSION, DagPhase, DagStatus, Meta, Reason, ScheduleStatus, SessionPhase, SessionStatus};
 use tez_k8s::requests::timely;
 use tez_rules::Dag;
 
@@ -31,6 +31,15 @@ pub fn of_session(old: &SessionStatus, new: &SessionStatus) -> Option<Event> {
 pub fn of_left_out(old: &SessionStatus, new: &SessionStatus) -> Option<Event> {
     let is_news = !new.left_out.is_empty() && new.left_out != old.left_out;
     is_news.then(|| event(EventType::Normal, Reason::SettingsLeftOut, Some(&new.left_out.join("; "))))
+}
+
+pub fn of_missed_times(old: &ScheduleStatus, new: &ScheduleStatus) -> Option<Event> {
+    let missed = new.missed.filter(|_| new.missed != old.missed)?;
+    let note = format!(
+        "the times from {} to {} do not run, unless `kubectl tez backfill` asks for them",
+        missed.from.0, missed.to.0
+    );
+    Some(event(EventType::Warning, Reason::TimesMissed, Some(&note)))
 }
 
 pub fn of_dag(old: &DagStatus, dag: &Dag) -> Vec<Event> {

@@ -30,6 +30,7 @@ pub struct Metrics {
     waits: Histogram,
     runs: Histogram,
     pub master_starts: Histogram,
+    pub missed_times: Counter,
     pub errors: Counter,
 }
 
@@ -68,6 +69,7 @@ impl Metrics {
             waits: seconds(),
             runs: seconds(),
             master_starts: seconds(),
+            missed_times: Counter::default(),
             errors: Counter::default(),
         };
         let registry = &mut it.registry;
@@ -94,6 +96,11 @@ impl Metrics {
             "From a master pod's creation to READY",
             Unit::Seconds,
             it.master_starts.clone(),
+        );
+        registry.register(
+            "schedule_misses",
+            "How often a TezSchedule has left out nominal times",
+            it.missed_times.clone(),
         );
         registry.register("reconcile_errors", "Actions that failed and will be retried", it.errors.clone());
         if let Some(Outbox { bytes, lost, cut, .. }) = outbox {

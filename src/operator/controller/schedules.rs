@@ -17,7 +17,12 @@ use tez_k8s::requests::{admitted, ensure, timely, untyped, write_status};
 use tez_rules::{LookoutAction, Schedule, schedule::ScheduleAction};
 use tokio::{sync::Mutex, task::spawn_blocking};
 
-use super::{Context, actions::delete, faults};
+use super::{
+    Context,
+    actions::delete,
+    events::{self, Events},
+    faults,
+};
 
 /// Does one schedule's requests, in one namespace.
 pub struct Scheduler {
@@ -54,6 +59,12 @@ impl Scheduler {
             ScheduleAction::WriteStatus(status) => {
                 may_act(&self.context)?;
                 write_status(&schedules, &it.meta, status).await?;
+                if let Some(event) = events::of_missed_times(&it.status, status) {
+                    let Context { client, election, metrics, .. } = &*self.context;
+                    metrics.missed_times.inc();
+                    Events::new(client.clone(), &election.identity, &self.namespace)
+                        .publish::<TezSchedule>(&it.meta, [event]);
+                }
             }
             ScheduleAction::Save(saved) => {
                 may_act(&self.context)?;

@@ -32,14 +32,20 @@ impl Intake<'_> {
         let (now, old, progress) = (self.clock.now, &self.schedule.status, &mut status.progress);
         // An edit makes up no past times. Those are for a backfill.
         let is_edited = old.observed_generation != self.schedule.meta.generation;
-        if is_edited && progress.last_time.is_some() && old.next_time.is_some_and(|next| next > now) {
+        let was_paused = matches!(old.reason, Some(Reason::Suspended | Reason::InvalidSpec));
+        let had_nothing_due = old.reason.is_some() && !was_paused && old.next_time.is_none_or(|next| next > now);
+        if is_edited && had_nothing_due {
             progress.last_time = progress.last_time.max(calendar.at_or_before(now));
         }
-        let earliest = progress.last_time.map_or(calendar.start, |last| last.plus(SECOND).max(calendar.start));
-        if let Some(from) = calendar.at_or_after(earliest).filter(|first| *first <= now) {
+        let first_created = progress.created.filter(|_| spec.skip_past == Some(true));
+        let start = first_created.map_or(calendar.start, |created| created.max(calendar.start));
+        let earliest = |last: Option<Time>| last.map_or(start, |last| last.plus(SECOND).max(start));
+        if let Some(from) = calendar.at_or_after(earliest(progress.last_time)).filter(|first| *first <= now) {
             let to = calendar.at_or_before(now).unwrap_or(from).max(from);
-            let was_paused = matches!(old.reason, Some(Reason::Suspended | Reason::InvalidSpec));
-            let watched_since = if was_paused { now } else { now.plus(-GRACE).max(self.schedule.meta.created) };
+            // An outage shows in a time that came after the schedule's creation, and was not noticed for long.
+            let created = self.schedule.meta.created;
+            let was_out = calendar.at_or_after(from.max(created)).is_some_and(|due| due < now.plus(-GRACE));
+            let watched_since = if was_paused || was_out { now } else { created };
             let last_missed = calendar.at_or_before(watched_since.plus(-SECOND)).filter(|missed| *missed >= from);
             let first_to_run = match (spec.catch_up.unwrap_or(CatchUp::Latest), last_missed) {
                 (CatchUp::Latest, Some(missed)) => missed,
@@ -54,8 +60,7 @@ impl Intake<'_> {
             }
             progress.last_time = Some(to);
         }
-        let earliest = progress.last_time.map_or(calendar.start, |last| last.plus(SECOND).max(calendar.start));
-        status.next_time = calendar.at_or_after(earliest);
+        status.next_time = calendar.at_or_after(earliest(progress.last_time));
         if let Some(next) = status.next_time {
             self.clock.reached(next);
         }
@@ -70,11 +75,29 @@ impl Intake<'_> {
         // Later times will come by themselves.
         let range = TimeRange { from: range.from, to: range.to.min(self.clock.now) };
         for range in ranges::without(range, if *again { &[] } else { &progress.started }) {
-            let ends = calendar.at_or_after(range.from).zip(calendar.at_or_before(range.to));
-            if let Some((from, to)) = ends.filter(|(from, to)| from <= to) {
+            if let Some(TimeRange { from, to }) = ranges::nominal(range, calendar) {
                 ranges::add(&mut progress.waiting, TimeRange { from, to }, calendar);
+                let asked = progress.backfilling.unwrap_or(TimeRange { from, to });
+                progress.backfilling = Some(TimeRange { from: asked.from.min(from), to: asked.to.max(to) });
             }
         }
+    }
+
+    /// Takes the times that have waited too long out of the line.
+    pub fn drop_stale_times(&self, status: &mut ScheduleStatus, calendar: &Calendar) {
+        let ScheduleStatus { missed, progress, .. } = status;
+        let waiting = &mut progress.waiting;
+        progress.backfilling.take_if(|asked| waiting.first().is_none_or(|first| first.from > asked.to));
+        let Some((first, to)) = waiting.first().zip(calendar.last_stale(self.clock.now)) else { return };
+        let stale = ranges::without(TimeRange { from: first.from, to }, progress.backfilling.as_slice());
+        let mut left = Vec::new();
+        for range in std::mem::take(waiting) {
+            let fresh = ranges::without(range, &stale);
+            let dropped = ranges::without(range, &fresh);
+            *missed = dropped.iter().rev().find_map(|range| ranges::nominal(*range, calendar)).or(*missed);
+            left.extend(fresh.into_iter().filter_map(|range| ranges::nominal(range, calendar)));
+        }
+        *waiting = left;
     }
 
     pub fn start_runs(&self, status: &mut ScheduleStatus, spec: &TezScheduleSpec, calendar: &Calendar) {

@@ -29,6 +29,12 @@ pub fn without(mut range: TimeRange, others: &[TimeRange]) -> Vec<TimeRange> {
     left
 }
 
+/// From its first nominal time to its last, if it has any.
+pub fn nominal(range: TimeRange, calendar: &Calendar) -> Option<TimeRange> {
+    let (from, to) = calendar.at_or_after(range.from).zip(calendar.at_or_before(range.to))?;
+    (from <= to).then_some(TimeRange { from, to })
+}
+
 /// Takes out the earliest nominal time.
 pub fn pop(ranges: &mut Vec<TimeRange>, calendar: &Calendar) -> Option<Time> {
     while !ranges.is_empty() {

@@ -208,6 +208,58 @@ fn catch_up_chooses_among_the_missed_times_and_no_others() {
 }
 
 #[test]
+fn after_a_long_outage_catch_up_chooses_among_all_of_its_times() {
+    for (policy, runs, missed) in
+        [("All", &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9][..], None), ("Latest", &[0, 9], Some(8)), ("None", &[0], Some(9))]
+    {
+        let mut cluster = Cluster::new(minute(0), json!({"catchUp": policy}));
+        cluster.run_all();
+        cluster.now = minute(9).plus(SignedDuration::from_secs(30));
+        assert_eq!(cluster.run_all(), runs);
+        assert_eq!(cluster.schedule.status.missed, missed.map(|to| TimeRange { from: minute(1), to: minute(to) }));
+    }
+}
+
+#[test]
+fn a_schedule_that_skips_the_past_still_catches_up_after_an_outage() {
+    let mut cluster =
+        Cluster::new(minute(100).plus(SignedDuration::from_secs(1)), json!({"catchUp": "All", "skipPast": true}));
+    assert_eq!((cluster.run_all(), cluster.schedule.status.missed), (vec![], None));
+    cluster.now = minute(109);
+    assert_eq!(cluster.run_all(), Vec::from_iter(101..=109));
+}
+
+#[test]
+fn times_go_stale_behind_a_slow_run_but_not_those_of_a_backfill() {
+    for (stale_after, runs, missed) in
+        [("next", &[10, 2, 3, 14][..], 13), ("20s", &[10, 2, 3], 14), ("2m", &[10, 2, 3, 13, 14], 12)]
+    {
+        let mut cluster = Cluster::new(minute(10), json!({"skipPast": true, "staleAfter": stale_after}));
+        cluster.settle();
+        cluster.backfill(2, 3);
+        for later in 11..=14 {
+            cluster.now = minute(later).plus(SignedDuration::from_secs(30));
+            cluster.settle();
+        }
+        assert_eq!(cluster.run_all(), runs, "{stale_after}");
+        assert_eq!(cluster.schedule.status.missed.map(|range| range.to), Some(minute(missed)));
+    }
+}
+
+#[test]
+fn an_edit_makes_up_nothing_before_the_first_time_or_after_the_last() {
+    for before in [json!({"every": null, "cron": "0 0 15 * *"}), json!({"end": minute(1), "catchUp": "None"})] {
+        let mut cluster = Cluster::new(minute(5), before);
+        assert_eq!(cluster.run_all(), [0; 0]);
+        cluster.now = minute(20).plus(SignedDuration::from_secs(30));
+        cluster.edit(json!({"catchUp": "All"}));
+        cluster.settle();
+        cluster.now = minute(21);
+        assert_eq!(cluster.run_all(), [21]);
+    }
+}
+
+#[test]
 fn a_backfill_runs_in_order_what_has_never_run_and_an_edit_makes_up_nothing() {
     let mut cluster = Cluster::new(minute(10), json!({"every": "5m", "catchUp": "None", "keep": {"succeeded": 0}}));
     assert_eq!(cluster.run_all(), [10]);

@@ -56,6 +56,7 @@ impl Turn<'_> {
             let mut intake = Intake { schedule, runs: self.runs, clock: &mut self.clock };
             intake.admit_due_times(&mut status, spec, calendar);
             intake.admit_backfill(&mut status.progress, calendar);
+            intake.drop_stale_times(&mut status, calendar);
             intake.start_runs(&mut status, spec, calendar);
         }
         list_recent(&mut status.runs);

@@ -27,10 +27,17 @@ fn spark() {
 fn sqoop() {
     let (_temporary, at) = folder();
     at.copy_share_lib("sqoop");
-    let database = "jdbc:h2:mem:;INIT=CREATE TABLE FRUIT(NAME VARCHAR) AS VALUES ('pear'), ('plum')";
-    let command = "import --bindir . --driver org.h2.Driver --table FRUIT -m 1 --target-dir ${home}/fruit --connect";
+    let database =
+        "jdbc:h2:mem:;USER=SA;PASSWORD=word;INIT=CREATE TABLE FRUIT(NAME VARCHAR) AS VALUES ('pear'), ('plum')";
+    // H2 refuses a password that is not the URL's. A site file stands in for `secretConfig`, which local runs lack.
+    write(at.join("conf/core-site.xml"), site(&serde_json::json!({"sqoop.first.password": "word"})));
+    let command = "import --username SA --password left-out --bindir . --driver org.h2.Driver --table FRUIT -m 1 --target-dir ${home}/fruit --connect";
     let arguments = String::from_iter(command.split(' ').chain([database]).map(|word| format!("<arg>{word}</arg>")));
     let sqoop = action("first", &format!("<sqoop xmlns='uri:oozie:sqoop-action:0.4'>{arguments}</sqoop>"), "end");
-    run(local(&at.path).arg(at.import("sqoop", &sqoop, &["--share-lib", &format!("file://{}/share", at.inside)])));
+    run(local(&at.path).args(["--conf-dir", "conf"]).arg(at.import(
+        "sqoop",
+        &sqoop,
+        &["--share-lib", &format!("file://{}/share", at.inside)],
+    )));
     assert_eq!(lines_in(&at.join("fruit")), ["pear", "plum"]);
 }

@@ -199,45 +199,6 @@ impl<'a, 's> Action<'a, 's> {
         folders.iter().map(|folder| self.located(folder)).collect()
     }
 
-    /// The names of the services whose tokens it asks for.
-    pub fn credentials(&self) -> Result<Vec<String>, Fault> {
-        let skips = self
-            .settings
-            .get("oozie.credentials.skip")
-            .and_then(|it| known(&it.value))
-            .or(self.scope.properties.value("oozie.credentials.skip"));
-        let Some(names) = self.node.attribute("cred").ok().filter(|_| skips.as_deref() != Some("true")) else {
-            return Ok(Vec::new());
-        };
-        let mut services = Vec::new();
-        for name in self
-            .scope
-            .constant(self.node, names)
-            .unwrap_or_default()
-            .split(',')
-            .map(str::trim)
-            .filter(|name| !name.is_empty())
-        {
-            let mut all = self.workflow.root.all("credentials").flat_map(|list| list.all("credential"));
-            let Some(credential) = all.find(|it| it.attribute("name") == Ok(name)) else {
-                self.importer.findings.note(format!("No <credential> is named {name}, so it is left out."));
-                continue;
-            };
-            let kind = match credential.attribute("type")? {
-                "hcat" | "hive" => "Metastore",
-                "hive2" => "HiveServer2",
-                other => {
-                    return Err(credential.fault(format!("a credential of the type `{other}` cannot be carried over")));
-                }
-            };
-            self.importer
-                .findings
-                .note(format!("Give the session `kerberos`, with a service named {name} of the kind {kind}."));
-            services.push(name.to_owned());
-        }
-        Ok(services)
-    }
-
     /// A file of the application. Oozie looks for it on the application's own file system.
     pub fn located(&mut self, path: &str) -> String {
         let Workflow { place, directory, .. } = self.workflow;

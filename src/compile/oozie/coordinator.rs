@@ -3,24 +3,27 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use tez_api::{CatchUp, ScheduleStep, Span, TezDagSpec, TezScheduleSpec, Time, WaitFor};
+use tez_api::{ScheduleStep, Span, TezDagSpec, Time, WaitFor};
 
 use super::{
     Importer, absolute,
-    datasets::{CoordinatorFunctions, Dataset, Event, parts},
-    dates::{self, Frequency},
+    datasets::{CoordinatorFunctions, Dataset, parts},
+    instances::Event,
     locate::{Place, folder_of},
     names::{DATA_STEP, label},
     object,
+    processing_zone::{self, ProcessingZone},
     properties::{Piece, Properties},
     scope::Scope,
     workflow::{Imported, NoFunctions, Start, fail, pass},
     xml::{Element, Fault},
 };
-use crate::{paths::Base, pipeline::escaped, schedule, times};
+use crate::{
+    paths::Base,
+    pipeline::{self, escaped},
+    schedule,
+};
 
-/// Oozie's default, in minutes.
-const TIMEOUT: i64 = 120;
 const MOST_STEPS: usize = 1000;
 
 impl Importer<'_> {
@@ -72,15 +75,18 @@ impl Importer<'_> {
         properties.is_lenient = true;
         let own_name = Self::take_name(root, &mut properties, "coord:name")?;
         let name = label(name.unwrap_or(&own_name));
+        let start = Scope::new(&properties, &NoFunctions).constant(root, root.attribute("start")?);
+        properties.set(processing_zone::PROPERTY, &ProcessingZone::of_time(&start.unwrap_or_default()).name());
         let plain = Scope::new(&properties, &NoFunctions);
         let zone = plain.constant(root, root.attribute("timezone")?).unwrap_or("UTC".into());
         let mut spec = self.findings.take(self.calendar(root, &zone, &plain)).unwrap_or_default();
         let timeout = self.findings.take(self.controls(root, &plain, &mut spec)).flatten();
 
         let datasets = self.datasets(root, place, &plain)?;
+        let first_run = spec.start.unwrap_or_default().max(self.context.now);
         let [inputs, outputs] =
-            ["input-events", "output-events"].map(|list| self.events(root, list, &datasets, &zone, &plain));
-        let functions = CoordinatorFunctions { inputs, outputs, zone, ..Default::default() };
+            ["input-events", "output-events"].map(|list| self.events(root, list, &datasets, &zone, first_run, &plain));
+        let functions = CoordinatorFunctions { inputs, outputs };
         let mut scope = Scope { inlines: true, ..Scope::new(&properties, &functions) };
         let action = root.required("action")?;
         self.findings.allow(action, &[], &["workflow", "info"]);
@@ -124,8 +130,10 @@ impl Importer<'_> {
             let faults = schedule::check(&name, &spec, self.context.now, |_| Base::unknown());
             faults.or(()).map_err(|faults| root.fault(faults.to_string()))?;
         }
-        if spec.catch_up == Some(CatchUp::All) && spec.start.is_some_and(|start| start < self.context.now) {
-            self.findings.warn(format!("{name} runs every nominal time since its start, as a new coordinator would. Move `start` past those that Oozie has run."));
+        if spec.start.is_some_and(|start| start < self.context.now) {
+            self.findings.note(format!(
+                "{name} runs no time from before it is applied. For those, run `kubectl tez backfill {name} --from TIME --to TIME`."
+            ));
         }
         Ok(object("TezSchedule", &name, &spec))
     }
@@ -138,61 +146,6 @@ impl Importer<'_> {
         let step = fail(escaped(&format!("the workflow {path} was not imported")));
         let session = (name.to_owned(), Default::default());
         Imported { steps: vec![("not-imported".into(), step)], session, ..Default::default() }
-    }
-
-    fn calendar(&self, root: &Element, zone: &str, scope: &Scope) -> Result<TezScheduleSpec, Fault> {
-        let at = |message: String| root.fault(message);
-        let rules = times::zone(zone).map_err(at)?;
-        let time = |name: &str| {
-            dates::time(&scope.constant(root, root.attribute(name)?).unwrap_or("2000-01-01".into()), &rules).map_err(at)
-        };
-        let (start, end) = (time("start")?, time("end")?);
-        let spec = TezScheduleSpec {
-            start: Some(Time(start.timestamp())),
-            end: Some(Time(end.timestamp())),
-            ..Default::default()
-        };
-        let frequency =
-            parts(root.attribute("frequency")?, scope).and_then(|parts| dates::frequency(&parts, start, scope));
-        Ok(match frequency.map_err(at)? {
-            Frequency::Every(every, first) => TezScheduleSpec {
-                every: Some(every),
-                start: Some(Time(first.timestamp())),
-                time_zone: Some(zone.to_owned()),
-                ..spec
-            },
-            Frequency::Cron(cron) => {
-                self.findings.note("A cron pattern is in UTC, as in Oozie, whatever the coordinator's time zone. Set `timeZone` to change that.");
-                TezScheduleSpec { cron: Some(cron), ..spec }
-            }
-        })
-    }
-
-    /// Returns how long a run waits for its data.
-    fn controls(&self, root: &Element, scope: &Scope, spec: &mut TezScheduleSpec) -> Result<Option<Span>, Fault> {
-        let (mut minutes, mut catch_up) = (TIMEOUT, CatchUp::All);
-        for control in root.optional("controls")?.iter().flat_map(|controls| &controls.children) {
-            let Some(text) = scope.constant(control, &control.text) else { continue };
-            let number = || text.trim().parse::<i64>().map_err(|_| control.fault(format!("`{text}` is not a number")));
-            match (control.name.as_str(), text.trim()) {
-                ("timeout", _) => minutes = number()?,
-                ("concurrency", _) => {
-                    spec.concurrency = Some(u32::try_from(number()?).unwrap_or(u32::MAX).clamp(1, 100))
-                }
-                ("throttle", _) => self
-                    .findings
-                    .note("The throttle is left out. A run that waits for its data counts for the concurrency."),
-                ("execution", "FIFO") => {}
-                ("execution", "LIFO") => {
-                    self.findings.note("The runs start in the order of time, and not the latest first.")
-                }
-                ("execution", "LAST_ONLY") => catch_up = CatchUp::Latest,
-                ("execution", "NONE") => catch_up = CatchUp::None,
-                (name, _) => return Err(control.fault(format!("<{name}> cannot be carried over with `{text}`"))),
-            }
-        }
-        spec.catch_up = Some(catch_up);
-        Ok(Span::try_from(if minutes == 0 { "1s".to_owned() } else { format!("{minutes}m") }).ok())
     }
 
     /// The datasets that the coordinator uses. Its own take the place of included ones.
@@ -218,7 +171,7 @@ impl Importer<'_> {
         elements.retain(|name, _| used.contains(name));
         Ok(elements
             .into_iter()
-            .map(|(name, element)| (name.to_owned(), self.findings.take(Dataset::of(element, scope))))
+            .map(|(name, element)| (name.to_owned(), self.findings.take(Dataset::of(element, scope, self.context.now))))
             .collect())
     }
 
@@ -228,12 +181,23 @@ impl Importer<'_> {
         list: &str,
         datasets: &'d BTreeMap<String, Option<Dataset>>,
         zone: &str,
+        first_run: Time,
         scope: &Scope,
     ) -> BTreeMap<String, Event<'d>> {
         let event = |element: &Element| {
             let name = element.attribute("dataset")?;
             let dataset = datasets.get(name).ok_or_else(|| element.fault(format!("there is no dataset `{name}`")))?;
             let event = dataset.as_ref().map(|dataset| Event::of(element, dataset, zone, scope)).transpose()?;
+            match event.as_ref().map(|event| pipeline::text_at(&event.flags(), first_run)) {
+                Some(Err(cause)) => {
+                    self.findings.differs(element, format!("Each run would fail at this list of instances: {cause}."))
+                }
+                Some(Ok(paths)) if paths.is_empty() => self.findings.differs(
+                    element,
+                    "This names no path until its dataset begins. A property of it is then empty, where Oozie leaves it unset.",
+                ),
+                _ => {}
+            }
             Ok(Some(element.attribute("name")?.to_owned()).zip(event))
         };
         root.all(list)

@@ -3,6 +3,7 @@
 use std::{
     cell::{Cell, RefCell},
     collections::BTreeSet,
+    fmt::Display,
 };
 
 use super::xml::{Element, Fault};
@@ -48,6 +49,11 @@ impl Findings {
 
     pub fn warn(&self, warning: impl Into<String>) {
         self.warnings.borrow_mut().insert(warning.into());
+    }
+
+    /// For what is carried over, but does not do quite the same as under Oozie.
+    pub fn differs(&self, at: &Element, how: impl Display) {
+        self.warn(format!("{}:{}: {how}", at.file, at.line));
     }
 
     /// Counts one piece of text against the limit.

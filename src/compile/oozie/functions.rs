@@ -2,12 +2,11 @@
 
 use super::{
     el::El,
+    processing_zone::ProcessingZone,
     scope::Scope,
     term::{Term, Type, choose, quote, sum},
 };
 
-/// How Oozie writes a time, which is always in UTC.
-pub const TIME_FORMAT: &str = "'%Y-%m-%dT%H:%MZ'";
 pub const TASK_COUNTERS: &str = "org.apache.hadoop.mapred.Task$Counter";
 
 pub fn constant(name: &str) -> Option<Term> {
@@ -46,7 +45,7 @@ pub fn call(scope: &mut Scope, function: &str, arguments: &[El]) -> Result<Term,
             let present = terms[0].present.as_deref().unwrap_or("true");
             return choose(present, Term { present: None, ..terms[0].clone() }, terms[1].clone());
         }
-        ("timestamp", []) => format!("formatTime(now, {TIME_FORMAT})"),
+        ("timestamp", []) => ProcessingZone::of(scope.properties).write("now"),
         ("urlEncode", [text]) => format!("urlEncode({text})"),
         ("replaceAll", [text, pattern, replacement]) => {
             if let Ok(pattern) = scope.value(&arguments[1]) {

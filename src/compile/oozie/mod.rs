@@ -9,6 +9,8 @@
 
 mod action;
 mod coordinator;
+mod credentials;
+mod cron;
 mod datasets;
 mod dates;
 mod el;
@@ -16,17 +18,22 @@ mod findings;
 mod flow;
 mod functions;
 mod hive;
+mod instances;
 mod launcher;
 mod locate;
 mod names;
+mod processing_zone;
 mod programs;
 mod properties;
 mod scope;
 mod settings;
+mod spark;
+mod sqoop;
 mod step_functions;
 mod steps;
 mod sub_workflow;
 mod term;
+mod timing;
 mod workflow;
 mod xml;
 

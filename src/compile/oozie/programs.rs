@@ -1,11 +1,10 @@
-//! The actions that become drivers: `java`, `pig`, `map-reduce`, `distcp`, `spark` and `sqoop`.
+//! The actions that become drivers: `java`, `pig`, `map-reduce` and `distcp`.
 
-use regex_lite::Regex;
 use tez_api::{Driver, Setting, TezDagSpec};
 
 use super::{
     action::Action,
-    launcher::{megabytes, words},
+    launcher::words,
     xml::{Element, Fault},
 };
 use crate::paths::is_archive;
@@ -25,6 +24,11 @@ impl Action<'_, '_> {
     pub fn java(&mut self) -> Result<TezDagSpec, Fault> {
         self.allow(&["main-class", "java-opts", "java-opt", "arg", "capture-output"]);
         let (main_class, args) = (self.scope.text(self.body.required("main-class")?), self.arguments("arg"));
+        for (argument, _) in self.body.all("arg").zip(&args).filter(|(_, text)| text.is_empty()) {
+            self.importer
+                .findings
+                .differs(argument, "The program gets an empty string, where Oozie passes null by default.");
+        }
         let mut driver = self.driver(&main_class, args, None)?;
         driver.capture_output = self.body.optional("capture-output")?.map(|_| true);
         Ok(step(driver))
@@ -108,87 +112,7 @@ impl Action<'_, '_> {
         self.driver("org.apache.hadoop.tools.DistCp", args, None).map(step)
     }
 
-    pub fn sqoop(&mut self) -> Result<TezDagSpec, Fault> {
-        self.allow(&["command", "arg"]);
-        let mut args = self.arguments("arg");
-        if let Some(command) = self.body.optional("command")? {
-            let text = self.scope.inline(command);
-            let splitter = self
-                .settings
-                .get("oozie.action.sqoop.shellsplitter")
-                .and_then(|it| super::properties::known(&it.value));
-            args = match splitter.as_deref() {
-                Some("true") => shlex::split(&text).ok_or_else(|| command.fault("a quote is not closed"))?,
-                _ => text.split(' ').map(str::trim).filter(|word| !word.is_empty()).map(str::to_owned).collect(),
-            };
-        }
-        if args.len() > 1 && args[0].eq_ignore_ascii_case("sqoop") && !args[1].starts_with('-') {
-            args.remove(0);
-        }
-        self.importer.findings.note("Sqoop compiles Java as it runs, so the session's image needs a JDK.");
-        let mut driver = self.driver("org.apache.sqoop.Sqoop", args, Some("sqoop"))?;
-        driver.env.entry("HADOOP_MAPRED_HOME".into()).or_insert(Setting(".".into()));
-        Ok(step(driver))
-    }
-
-    pub fn spark(&mut self) -> Result<TezDagSpec, Fault> {
-        self.allow(&["master", "mode", "name", "class", "jar", "spark-opts", "arg"]);
-        let mut master = self.scope.inline(self.body.required("master")?);
-        let mut mode = self.body.optional("mode")?.map(|mode| self.scope.inline(mode));
-        if master.starts_with("yarn") {
-            mode = mode.or(master.strip_prefix("yarn-").map(str::to_owned));
-            master = self.importer.context.options.spark_master.clone().unwrap_or_else(|| {
-                self.importer
-                    .findings
-                    .warn("Spark runs within its driver's pod, as local[*]. --spark-master names another master.");
-                "local[*]".into()
-            });
-        }
-        let mode = mode.filter(|_| !master.starts_with("local"));
-        let mut args =
-            vec!["--master".to_owned(), master, "--name".into(), self.scope.text(self.body.required("name")?)];
-        args.extend(mode.into_iter().flat_map(|mode| ["--deploy-mode".into(), mode]));
-        args.extend(
-            self.body.optional("class")?.into_iter().flat_map(|class| ["--class".into(), self.scope.text(class)]),
-        );
-        args.extend(
-            self.body
-                .optional("spark-opts")?
-                .into_iter()
-                .flat_map(|options| spark_options(&self.scope.inline(options))),
-        );
-        // Spark's own launcher would apply these to the driver's JVM, which by now is running.
-        for (option, value) in args.iter().zip(args.iter().skip(1)) {
-            let setting =
-                |flag: &str, name: &str| if option == flag { Some(value.as_str()) } else { value.strip_prefix(name) };
-            self.launcher.java_opts.extend(
-                setting("--driver-memory", "spark.driver.memory=")
-                    .and_then(megabytes)
-                    .map(|size| format!("-Xmx{size}m")),
-            );
-            if let Some(options) = setting("--driver-java-options", "spark.driver.extraJavaOptions=") {
-                self.launcher.java_opts.extend(
-                    words(options)
-                        .map_err(|message| self.body.fault(message))?
-                        .into_iter()
-                        .filter(|it| it.starts_with('-')),
-                );
-            }
-        }
-        let jar = self.scope.inline(self.body.required("jar")?);
-        let name = jar.rsplit('/').next().unwrap_or_default().to_owned();
-        // A bare name is that of a file in lib/, or of a <file>.
-        let is_fetched = jar != name && !jar.starts_with("local:") && !jar.contains(',');
-        args.push(if is_fetched { name.clone() } else { jar.clone() });
-        args.extend(self.arguments("arg"));
-        let mut driver = self.driver("org.apache.spark.deploy.SparkSubmit", args, Some("spark"))?;
-        if is_fetched && driver.files.iter().all(|file| file.rsplit(['/', '#']).next() != Some(&name)) {
-            driver.files.push(self.located(&jar));
-        }
-        Ok(step(driver))
-    }
-
-    fn driver(&mut self, main_class: &str, args: Vec<String>, share_lib: Option<&str>) -> Result<Driver, Fault> {
+    pub fn driver(&mut self, main_class: &str, args: Vec<String>, share_lib: Option<&str>) -> Result<Driver, Fault> {
         for options in self.body.all("java-opts").chain(self.body.all("java-opt")) {
             let words = words(&self.scope.inline(options)).map_err(|message| options.fault(message));
             self.launcher.java_opts.extend(self.importer.findings.take(words).unwrap_or_default());
@@ -215,24 +139,6 @@ impl Action<'_, '_> {
     }
 }
 
-fn step(driver: Driver) -> TezDagSpec {
+pub fn step(driver: Driver) -> TezDagSpec {
     TezDagSpec { driver: Some(Box::new(driver)), ..Default::default() }
-}
-
-/// As Oozie splits them: all between two options is one value, which loses its quotes if it has just one pair.
-fn spark_options(text: &str) -> Vec<String> {
-    let (Ok(option), Ok(quoted)) =
-        (Regex::new("--[a-zA-Z0-9.]+[-a-zA-Z0-9.]*=?"), Regex::new(r#"^([a-zA-Z0-9.]+=)?"[^"]+"$"#))
-    else {
-        return Vec::new();
-    };
-    let mut words = Vec::new();
-    let mut options = option.find_iter(text);
-    for value in option.split(text).map(str::trim) {
-        words.extend(
-            (!value.is_empty()).then(|| if quoted.is_match(value) { value.replace('"', "") } else { value.to_owned() }),
-        );
-        words.extend(options.next().map(|option| option.as_str().trim_end_matches('=').to_owned()));
-    }
-    words
 }

@@ -27,9 +27,18 @@ pub struct Late {
     /// The parameters that it reads.
     pub literals: Table,
     pub tests_paths: bool,
+    pub presence: Presence,
 }
 
-/// Of two with one name, the one that is named first here counts.
+/// Whether an expression has a value, and is not null.
+#[derive(PartialEq)]
+pub enum Presence {
+    Always,
+    Maybe,
+    Never,
+}
+
+/// Of two with one name, the one that is named first here counts. Oozie drops an empty one, so any other wins over it.
 pub struct Properties<'a> {
     /// What a coordinator, a bundle or a parent workflow has set for this job.
     pub given: BTreeMap<String, Vec<Piece>>,
@@ -71,8 +80,9 @@ impl<'a> Properties<'a> {
     }
 
     /// Those of a job that this one starts.
-    pub fn child(&'a self, given: BTreeMap<String, Vec<Piece>>, inherits_all: bool) -> Self {
-        Self { given, parent: Some(self), inherits_all, ..Self::new(Table::new(), self.findings) }
+    pub fn child(&'a self, mut given: BTreeMap<String, Vec<Piece>>, inherits_all: bool) -> Self {
+        let empty = given.extract_if(.., |_, value| is_empty(value)).map(|(name, _)| (name, String::new())).collect();
+        Self { given, parent: Some(self), inherits_all, ..Self::new(empty, self.findings) }
     }
 
     pub fn set(&mut self, name: &str, value: &str) {
@@ -86,13 +96,13 @@ impl<'a> Properties<'a> {
     /// Adds config-default.xml, and then the defaults of the application's <parameters>.
     pub fn add_defaults(&mut self, defaults: &Table, application: &Element) -> Result<(), Fault> {
         for (name, value) in defaults {
-            self.own.entry(name.clone()).or_insert(value.clone());
+            self.add_default(name, value);
         }
         let Some(parameters) = application.optional("parameters")? else { return Ok(()) };
         let mut missing = Vec::new();
         for (name, value) in parameters.properties()? {
             match value {
-                Some(value) => _ = self.own.entry(name.text.clone()).or_insert(value.text.clone()),
+                Some(value) => self.add_default(&name.text, &value.text),
                 None if !self.has(&name.text) => missing.push(name.text.clone()),
                 None => {}
             }
@@ -107,9 +117,22 @@ impl<'a> Properties<'a> {
         Ok(())
     }
 
+    fn add_default(&mut self, name: &str, value: &str) {
+        let own = self.own.entry(name.to_owned()).or_default();
+        if own.is_empty() {
+            *own = value.to_owned();
+        }
+    }
+
     fn heir_of(&self, name: &str) -> Option<&Self> {
         let is_passed_on = self.inherits_all || name.starts_with("oozie.") || name == "user.name";
-        self.parent.filter(|parent| is_passed_on && parent.has(name))
+        let is_overruled = |parent: &Self| {
+            self.own.contains_key(name)
+                && parent.own.get(name).is_some_and(String::is_empty)
+                && !parent.given.contains_key(name)
+                && parent.heir_of(name).is_none()
+        };
+        self.parent.filter(|parent| is_passed_on && parent.has(name) && !is_overruled(parent))
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -171,6 +194,13 @@ pub fn known(pieces: &[Piece]) -> Option<String> {
         Piece::Late(_) => None,
     });
     texts.collect()
+}
+
+pub fn is_empty(pieces: &[Piece]) -> bool {
+    pieces.iter().all(|piece| match piece {
+        Piece::Text(text) | Piece::Parameter(_, text) => text.trim().is_empty(),
+        Piece::Late(late) => late.presence == Presence::Never,
+    })
 }
 
 /// The import's own parameters begin with `wf-`.

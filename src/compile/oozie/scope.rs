@@ -8,7 +8,7 @@ use super::{
     el::{self, El},
     findings::Findings,
     functions,
-    properties::{Late, Piece, Properties, known},
+    properties::{Late, Piece, Presence, Properties, known},
     term::{Term, Type, binary, choose, quote, sum},
     xml::{Element, trimmed},
 };
@@ -111,10 +111,16 @@ impl<'a> Scope<'a> {
             return pieces;
         }
         let mut own = Scope { inlines: self.inlines, ..Scope::new(self.properties, self.functions) };
-        let cel = own.term(part)?.text();
+        let term = own.term(part)?;
+        let presence = match term.present.as_deref() {
+            None => Presence::Always,
+            Some("false") => Presence::Never,
+            Some(_) => Presence::Maybe,
+        };
+        let cel = term.text();
         self.findings.spend(&cel)?;
         let literals = own.parameters.into_iter().filter_map(|(name, it)| Some((name, it.value?.0))).collect();
-        Ok(vec![Piece::Late(Rc::new(Late { cel, literals, tests_paths: own.tests_paths }))])
+        Ok(vec![Piece::Late(Rc::new(Late { cel, literals, tests_paths: own.tests_paths, presence }))])
     }
 
     pub fn written(&mut self, pieces: &[Piece], inlines: &dyn Fn(&str) -> bool) -> String {
@@ -144,6 +150,10 @@ impl<'a> Scope<'a> {
 
     /// A case of a decision holds if its text comes to exactly `true`.
     pub fn test(&mut self, case: &Element) -> String {
+        if case.text.contains("wf:errorMessage") {
+            self.findings
+                .differs(case, "wf:errorMessage() has other words here than Oozie's. Check what this case looks for.");
+        }
         self.is_condition = true;
         let terms = el::parse(&case.text).and_then(|parts| parts.iter().map(|part| self.term(part)).collect());
         self.is_condition = false;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{
     Importer,
     el::{self, El},
-    properties::{Piece, Properties},
+    properties::{Piece, Presence, Properties, is_empty},
     scope::Scope,
     workflow::Workflow,
     xml::{Element, Fault},
@@ -19,7 +19,7 @@ pub struct Setting {
     pub fault: Fault,
 }
 
-/// Later ones win: each job-xml, config-default.xml, each <global>, and the action's own.
+/// Later ones win: each job-xml, config-default.xml, each <global>, and the action's own. An empty value is none.
 pub fn merged(
     importer: &Importer,
     workflow: &Workflow,
@@ -27,9 +27,10 @@ pub fn merged(
     scope: &Scope,
 ) -> Result<BTreeMap<String, Setting>, Fault> {
     let parts = Vec::from_iter(workflow.globals.iter().copied().chain([body]));
-    let mut all = BTreeMap::new();
+    let (mut all, mut of_files) = (BTreeMap::new(), BTreeMap::new());
     for file in parts.iter().flat_map(|part| part.all("job-xml")) {
-        all.extend(importer.findings.take(of_job_xml(importer, workflow, file, scope)).into_iter().flatten());
+        let settings = importer.findings.take(of_job_xml(importer, workflow, file, scope)).into_iter().flatten();
+        of_files.extend(settings.filter(|(_, setting)| !is_empty(&setting.value)));
     }
     // A default's variables are looked up among the defaults first, and only then in the job's properties.
     let defaults = Properties::new(workflow.defaults.clone(), importer.findings);
@@ -45,15 +46,23 @@ pub fn merged(
         let mut own = Vec::new();
         for (name, value) in part.optional("configuration")?.map(Element::properties).transpose()?.into_iter().flatten()
         {
-            own.extend(scope.constant(name, &name.text).zip(value));
+            own.extend(scope.constant(name, &name.text).zip(value.filter(|value| !value.text.is_empty())));
         }
         // In <global>, the launcher's own element comes last.
         written.extend(if part.name == "global" { [own, of_launcher] } else { [of_launcher, own] }.concat());
     }
     for (name, value) in written {
-        all.insert(name, Setting { value: scope.pieces(value, &value.text), fault: value.fault("") });
+        let setting = Setting { value: scope.pieces(value, &value.text), fault: value.fault("") };
+        if matches!(&setting.value[..], [Piece::Late(late)] if late.presence == Presence::Maybe) {
+            importer
+                .findings
+                .differs(value, format!("If this has no value, {name} is empty, where Oozie leaves it unset."));
+        }
+        all.insert(name, setting);
     }
-    Ok(all)
+    // Oozie has merged these by the time that one turns out to be empty, so only a job-xml's can take its place.
+    of_files.extend(all.into_iter().filter(|(_, setting)| !is_empty(&setting.value)));
+    Ok(of_files)
 }
 
 fn of_job_xml(

@@ -24,8 +24,8 @@ impl Action<'_, '_> {
             .findings
             .note("A shell action has the programs of the session's image, with `hadoop fs` and `hdfs dfs`.");
         let script = Script {
-            // Oozie puts such a script into the action's folder under its name.
-            command: Some(Words::One(program.rsplit('#').next().unwrap_or_default().to_owned())),
+            // Oozie drops the program's folder, and looks for it among the action's files and then on the PATH.
+            command: Some(Words::One(program.rsplit(['/', '#']).next().unwrap_or_default().to_owned())),
             args: self.arguments("argument").into_iter().map(Setting).collect(),
             files: self.files()?,
             lib: self.libraries(None),
@@ -147,6 +147,11 @@ impl Action<'_, '_> {
         } else {
             self.data_path(element, "target")?
         };
+        // To Oozie, a slash at the end does not ask for a folder.
+        let to = to
+            .strip_suffix('/')
+            .filter(|rest| !rest.is_empty() && !rest.ends_with('/'))
+            .map_or(to.clone(), str::to_owned);
         Ok(Move { from, to })
     }
 }

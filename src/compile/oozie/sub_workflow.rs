@@ -61,7 +61,7 @@ impl Importer<'_> {
                     for (name, value) in
                         part.optional("configuration")?.map(Element::properties).transpose()?.into_iter().flatten()
                     {
-                        given.extend(value.and_then(|value| {
+                        given.extend(value.filter(|value| !value.text.is_empty()).and_then(|value| {
                             Some((scope.constant(name, &name.text)?, scope.pieces(value, &value.text)))
                         }));
                     }

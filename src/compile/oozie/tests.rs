@@ -444,3 +444,77 @@ fn instances_and_times_are_oozies() {
     let expected = "2012-04-13T00:00Z 2012-06-12T17:00Z 2012/6/13T00 100% 1339545600000 alice";
     assert_eq!(of("2012-06-13T00:00Z", &daily, &one("current(0)"), value).1, expected);
 }
+
+fn one_action(attributes: &str, body: &str) -> Import {
+    let credentials =
+        "<credentials><credential name='meta' type='hcat'/><credential name='hs' type='hive2'/></credentials>";
+    let nodes = format!(
+        "{credentials}<start to='a'/><action name='a' {attributes}>\n{body}<ok to='end'/><error to='end'/></action>"
+    );
+    with_files(&app(&nodes), &[]).unwrap()
+}
+
+#[test]
+fn sqoops_password_stays_out_of_the_manifest() {
+    for words in [
+        "<command>import --password ${yes} -m 1</command>",
+        "<arg>import</arg><arg>--password</arg><arg>${yes}</arg><arg>-m</arg><arg>1</arg>",
+    ] {
+        let import = one_action("", &format!("<sqoop>{words}</sqoop>"));
+        assert!(!json!(import.objects).to_string().contains("TRUE"));
+        let args = &import.objects[1]["spec"]["driver"]["args"];
+        assert_eq!(*args, json!(["import", "--password-alias", "sqoop.a.password", "-m", "1"]));
+        assert!(import.warnings[0].starts_with("main.xml:2: Sqoop's password"), "{:?}", import.warnings);
+    }
+}
+
+#[test]
+fn programs_find_their_files_and_tokens_as_under_oozie() {
+    let options = "--files hdfs://nn/a.conf#b.conf,own.txt --conf spark.yarn.dist.archives=hdfs://nn/env.tgz#env";
+    let spark = only(&format!(
+        "<spark><master>yarn</master><name>n</name><jar>j.jar</jar><spark-opts>{options}</spark-opts></spark>"
+    ));
+    assert_eq!(spark["driver"]["files"], json!(["hdfs://nn/a.conf#b.conf", "hdfs://nn/env.tgz#env"]));
+    let shell = only("<shell><exec>scripts/run.sh</exec><file>scripts/run.sh</file></shell>");
+    assert_eq!([&shell["script"]["command"], &shell["script"]["files"][0]], ["run.sh", "scripts/run.sh"]);
+    assert_eq!(only("<fs><move source='/a' target='/done/'/></fs>")["fs"][0]["move"]["to"], "hdfs://nn/done");
+    for (names, service) in [("meta", "hiveserver2"), ("meta,hs", "hs")] {
+        let import = one_action(&format!("cred='{names}'"), "<hive><query>select 1</query></hive>");
+        assert_eq!(import.objects[1]["spec"]["sql"]["credentials"], json!([service]));
+        assert!(import.notes.iter().any(|note| note.contains(&format!("{service} of the kind HiveServer2"))));
+    }
+}
+
+#[test]
+fn a_coordinator_runs_no_past_time_and_says_where_it_differs() {
+    let import = |frequency: &str, execution: &str, instances: &str| {
+        let coordinator = format!(
+            "<coordinator-app xmlns='uri:oozie:coordinator:0.5' name='c' frequency='{frequency}' timezone='Europe/Paris' \
+             start='1969-01-01T00:00Z' end='2050-01-01T00:00Z'>\n<controls><execution>{execution}</execution></controls>
+             <datasets><dataset name='d' frequency='5' initial-instance='1969-01-01T00:00Z' timezone='UTC'>\
+             <uri-template>/a/long/path/${{DAY}}</uri-template></dataset></datasets>
+             <input-events><data-in name='in' dataset='d'>{instances}</data-in></input-events>
+             <action><workflow><app-path>file:///app</app-path></workflow></action></coordinator-app>"
+        );
+        with_files(&coordinator, &[("workflow.xml", &app("<start to='end'/>"))])
+    };
+    let one = "<instance>${coord:current(0)}</instance>";
+    for (execution, stale_after) in [("FIFO", json!(null)), ("LAST_ONLY", json!("next")), ("NONE", json!("1m"))] {
+        let imported = import("60", execution, one).unwrap();
+        let spec = &imported.objects[1]["spec"];
+        assert_eq!(json!([spec["skipPast"], spec["catchUp"], spec["staleAfter"]]), json!([true, "All", stale_after]));
+        assert!(imported.warnings.is_empty() && imported.notes.concat().contains("kubectl tez backfill c"));
+    }
+    let range =
+        "<start-instance>${coord:current(-5000)}</start-instance><end-instance>${coord:current(0)}</end-instance>";
+    let warnings = import("0 9,17 * * 2-6", "LIFO", range).unwrap().warnings.join("\n");
+    for words in
+        ["main.xml:1: This pattern stays in UTC", "main.xml:2: The runs start in", "main.xml:4: Each run would fail"]
+    {
+        assert!(warnings.contains(words), "{warnings}");
+    }
+    let too_early = import("60", "FIFO", "<instance>${coord:current(-999999)}</instance>").unwrap();
+    assert!(too_early.warnings[0].starts_with("main.xml:4: This names no path"));
+    assert!(import("60", "FIFO", &one.repeat(1000)).is_ok());
+    assert!(import("60", "FIFO", &one.repeat(10_000)).err().unwrap().starts_with("4: it lists too many"));
+}

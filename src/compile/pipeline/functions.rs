@@ -3,16 +3,25 @@
 use std::collections::{BTreeMap, HashMap};
 
 use cel::{Value, objects::Key};
-use jiff::{Zoned, tz::TimeZone};
+use jiff::tz::TimeZone;
 use tez_api::PathFacts;
 
-use super::Budget;
+use super::{Budget, time_list::TimeList};
 use crate::times::{self, Periods};
 
 const LONGEST_RESULT: usize = 64 << 10;
 
-pub const NAMES: [&str; 8] =
-    ["addTime", "formatTime", "periodNumber", "periods", "replaceAll", "urlEncode", "formatMap", "lastFailed"];
+pub const NAMES: [&str; 9] = [
+    "addTime",
+    "formatTime",
+    "periodNumber",
+    "periods",
+    "instances",
+    "replaceAll",
+    "urlEncode",
+    "formatMap",
+    "lastFailed",
+];
 pub const PATH_TESTS: [&str; 5] = ["pathExists", "isDir", "fileSize", "dirSize", "blockSize"];
 
 pub fn call(name: &str, arguments: &[Value], budget: &Budget) -> Result<Value, String> {
@@ -31,7 +40,16 @@ pub fn call(name: &str, arguments: &[Value], budget: &Budget) -> Result<Value, S
         "addTime" => times::add(&times::time(text(0)?, &zone()?)?, text(1)?)?.timestamp().to_string(),
         "formatTime" => times::format(&times::time(text(0)?, &zone()?)?, text(1)?)?,
         "periodNumber" => return Ok(periods()?.number_at(times::time(text(3)?, &zone()?)?.timestamp()).into()),
-        "periods" => list_periods(&periods()?, number(3)?, number(4)?, text(5)?, text(6)?, budget)?,
+        "periods" => {
+            let mut list = TimeList::new(text(5)?, text(6)?, TimeZone::UTC, budget);
+            list.add_periods(&periods()?, number(3)?, number(4)?)?;
+            list.text
+        }
+        "instances" => {
+            let mut list = TimeList::new(text(5)?, text(6)?, times::zone(text(7)?)?, budget);
+            list.add_instances(&periods()?, &times::time(text(3)?, &zone()?)?, arguments.get(4))?;
+            list.text
+        }
         "replaceAll" => replace_all(text(0)?, text(1)?, text(2)?, budget)?,
         "urlEncode" => form_urlencoded::byte_serialize(text(0)?.as_bytes()).collect(),
         "formatMap" => format_map(&entries(arguments.first())?, text(1)?)?,
@@ -52,33 +70,8 @@ pub fn test_path(name: &str, facts: &PathFacts) -> Value {
     }
 }
 
-fn within_limit(text: &str) -> Result<(), String> {
+pub fn within_limit(text: &str) -> Result<(), String> {
     if text.len() > LONGEST_RESULT { Err(format!("its result is over {LONGEST_RESULT} bytes")) } else { Ok(()) }
-}
-
-/// As Oozie lists a dataset's instances: the latest first, in UTC, and none from before the start.
-fn list_periods(
-    periods: &Periods,
-    first: i64,
-    last: i64,
-    format: &str,
-    separator: &str,
-    budget: &Budget,
-) -> Result<String, String> {
-    const MOST: i64 = 10_000;
-    /// Working out one time takes about as long as searching this many bytes.
-    const BYTES_FOR_A_TIME: usize = 16;
-    if last.saturating_sub(first.max(0)) >= MOST {
-        return Err(format!("it would list more than {MOST} times"));
-    }
-    let mut list = String::new();
-    for number in (first.max(0)..=last).rev() {
-        budget.spend(BYTES_FOR_A_TIME + format.len())?;
-        let time: Zoned = periods.nth(number).ok_or("a time is out of range")?.with_time_zone(TimeZone::UTC);
-        list.extend([if number == last { "" } else { separator }, &times::format(&time, format)?]);
-        within_limit(&list)?;
-    }
-    Ok(list)
 }
 
 /// As in Java, `$1` is a group and a backslash makes the next character plain.

@@ -7,12 +7,13 @@ mod functions;
 mod gate;
 mod index;
 mod parameters;
+mod time_list;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use budget::Budget;
-use expression::Expression;
-use tez_api::{Faults, Needs, TezDagSpec};
+use expression::{Expression, Unresolved};
+use tez_api::{Faults, Needs, TezDagSpec, Time};
 
 use crate::{manifest::check_name, paths::Base, plan};
 
@@ -81,6 +82,16 @@ pub(crate) fn constant(cel: &str) -> Option<String> {
     match Expression::parse(cel).ok()?.evaluate(&serde_json::Value::Null, &KnownPaths::new(), &Budget::default()) {
         Ok(cel::Value::String(text)) => Some(text.to_string()),
         _ => None,
+    }
+}
+
+/// The text that an expression which needs to know only the nominal time gives at this one.
+pub(crate) fn text_at(cel: &str, time: Time) -> Result<String, String> {
+    let facts = serde_json::json!({"nominalTime": time});
+    match Expression::parse(cel)?.evaluate(&facts, &KnownPaths::new(), &Budget::default()) {
+        Ok(cel::Value::String(text)) => Ok(text.to_string()),
+        Err(Unresolved::Error(cause)) => Err(cause),
+        _ => Err("it gives no text".into()),
     }
 }
 

@@ -15,7 +15,7 @@ test-full: test-always
 
 test-always: lint unit
 	deploy/check-context.sh
-	cargo test --locked --test differential --test local
+	cargo test --locked --test differential --test local --test oracles
 	cargo test --locked --test validate -- --ignored
 	deploy/dev/test.sh
 
@@ -31,7 +31,7 @@ bench: build
 lint:
 	deploy/dev/install-tools.sh lint
 	cargo fmt --all --check
-	cargo clippy --locked --all-targets --test cluster --test differential --test local -- -D warnings
+	cargo clippy --locked --all-targets --test cluster --test differential --test local --test oracles -- -D warnings
 	cargo clippy --locked --all-targets -p tez-operator-shuffle -- -D warnings
 	rm -rf runtime/target runtime/client/target
 	$(MVN) -f runtime -Plint -DskipTests verify

@@ -153,8 +153,9 @@ fn a_standby_with_hives_jar_serves_hive_in_its_jvms_and_others_in_new_ones() {
     let first = standbys(&space, 1).remove(0);
     let before = jvms(&first);
     let worker = format!("{first}-worker-1");
+    // The JVM is still opening and closing files, and `ls` fails if one goes as it looks.
     wait("the task JVM has opened the jar", || {
-        space.shell(&worker, &format!("ls -l /proc/{}/fd", before[1])).contains("hive-exec.jar")
+        space.shell(&worker, &format!("ls -l /proc/{}/fd || true", before[1])).contains("hive-exec.jar")
     });
     let pool = json!({"hive.server2.tez.sessions.per.default.queue": "1"});
     let warehouse = Warehouse::start(&space, pool, "file:///data/staging", |_| {});

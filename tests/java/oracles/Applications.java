@@ -66,6 +66,11 @@ public final class Applications {
   private Applications() {}
 
   public static void main(String[] arguments) throws Exception {
+    // Oozie's threads would keep this JVM alive.
+    Thread.currentThread().setUncaughtExceptionHandler((thread, error) -> {
+      error.printStackTrace();
+      System.exit(1);
+    });
     Services services = new Services();
     Configuration site = services.getConf();
     site.setStrings("oozie.services",
@@ -84,7 +89,7 @@ public final class Applications {
       Configuration job = new XConfiguration(new StringReader(sent.toXmlString()));
       try {
         answers.add(job.get(OozieClient.COORDINATOR_APP_PATH) == null ? workflow(job) : coordinator(job));
-      } catch (Exception e) {
+      } catch (Exception | LinkageError e) {
         answers.add(e.toString());
       }
     }

@@ -81,6 +81,6 @@ pub fn play(dags: Vec<(String, TezDagSpec)>) -> Result<Vec<Value>, String> {
 /// A step's settings, without those that each action gets.
 pub fn own_settings(step: &Value) -> Value {
     let mut config = step["driver"]["config"].as_object().unwrap().clone();
-    config.retain(|name, _| !["oozie.", "fs.", "mapreduce."].iter().any(|start| name.starts_with(start)));
+    config.retain(|name, _| !["oozie.", "fs.", "mapreduce.framework."].iter().any(|start| name.starts_with(start)));
     config.into()
 }

@@ -11,6 +11,8 @@ use crate::{
 };
 
 const KEYS: [&str; 4] = ["k1", "k2", "k3", "k4"];
+const OLD_NAME: &str = "io.sort.mb";
+const NEW_NAME: &str = "mapreduce.task.io.sort.mb";
 const PROPERTIES: [(&str, &str); 8] = [
     ("n", "7"),
     ("x", "2.5"),
@@ -94,7 +96,19 @@ fn layer(random: &mut StdRng, name: &str, may_compute: bool) -> Vec<(String, Str
         };
         settings.push((key.to_owned(), value));
     }
+    settings.extend(pick(random, &[None, Some(OLD_NAME), Some(NEW_NAME)]).map(|key| (key.to_owned(), name.to_owned())));
     settings
+}
+
+/// Oozie has a setting under all of its names, and we under one of them.
+fn under_one_name(mut answer: Value) -> Value {
+    if let Some(config) = answer.pointer_mut("/a/config").and_then(Value::as_object_mut)
+        && let Some(old) = config.remove(OLD_NAME)
+    {
+        let new = config.entry(NEW_NAME).or_insert(old.clone());
+        assert_eq!(*new, old, "one setting has two values");
+    }
+    answer
 }
 
 fn generate(random: &mut StdRng, mut application: Application) -> Application {
@@ -137,7 +151,7 @@ fn settings_and_expressions_are_oozies() {
     let jobs = Vec::from_iter(applications.iter().map(|it| json!(it.properties)));
     let mut differences = Vec::new();
     for (application, theirs) in applications.iter().zip(upstream::oozie(folder.path(), &jobs)) {
-        let ours = ours(application).unwrap_or_else(Value::from);
+        let [ours, theirs] = [ours(application).unwrap_or_else(Value::from), theirs].map(under_one_name);
         if ours != theirs {
             differences.push(format!("{}\n  ours   {ours}\n  theirs {theirs}", application.text()));
         }

@@ -1,10 +1,13 @@
 //! The actions that become drivers: `java`, `pig`, `map-reduce` and `distcp`.
 
+use std::collections::BTreeSet;
+
 use tez_api::{Driver, Setting, TezDagSpec};
 
 use super::{
     action::Action,
     launcher::words,
+    settings::current_name,
     xml::{Element, Fault},
 };
 use crate::paths::is_archive;
@@ -74,8 +77,9 @@ impl Action<'_, '_> {
             driver.config.insert("mapreduce.job.jar".into(), Setting(self.located(&jar)));
         }
         if let Some(streaming) = self.body.optional("streaming")? {
+            let own = BTreeSet::from_iter(self.settings.keys().map(|name| current_name(name).to_owned()));
             for (name, value) in
-                self.streaming(streaming)?.into_iter().filter(|(name, _)| !self.settings.contains_key(name))
+                self.streaming(streaming)?.into_iter().filter(|(name, _)| !own.contains(current_name(name)))
             {
                 driver.config.insert(name, Setting(value));
             }

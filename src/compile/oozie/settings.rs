@@ -1,6 +1,6 @@
 //! An action's settings, merged as Oozie merges them.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use super::{
     Importer,
@@ -19,6 +19,32 @@ pub struct Setting {
     pub fault: Fault,
 }
 
+/// The name that Hadoop now has for this setting.
+pub fn current_name(name: &str) -> &str {
+    static RENAMED: LazyLock<BTreeMap<&str, &str>> =
+        LazyLock::new(|| include_str!("renamed.txt").lines().skip(1).filter_map(|it| it.split_once(' ')).collect());
+    RENAMED.get(name).copied().unwrap_or(name)
+}
+
+/// Keeps one value for each setting, under whichever of Hadoop's names for it was written last.
+struct ByName<T>(BTreeMap<String, (String, T)>);
+
+impl<T> ByName<T> {
+    fn new() -> Self {
+        Self(BTreeMap::new())
+    }
+
+    fn extend(&mut self, settings: impl IntoIterator<Item = (String, T)>) {
+        for (name, value) in settings {
+            self.0.insert(current_name(&name).to_owned(), (name, value));
+        }
+    }
+
+    fn entries(self) -> impl Iterator<Item = (String, T)> {
+        self.0.into_values()
+    }
+}
+
 /// Later ones win: each job-xml, config-default.xml, each <global>, and the action's own. An empty value is none.
 pub fn merged(
     importer: &Importer,
@@ -27,7 +53,7 @@ pub fn merged(
     scope: &Scope,
 ) -> Result<BTreeMap<String, Setting>, Fault> {
     let parts = Vec::from_iter(workflow.globals.iter().copied().chain([body]));
-    let (mut all, mut of_files) = (BTreeMap::new(), BTreeMap::new());
+    let (mut all, mut of_files) = (ByName::new(), ByName::new());
     for file in parts.iter().flat_map(|part| part.all("job-xml")) {
         let settings = importer.findings.take(of_job_xml(importer, workflow, file, scope)).into_iter().flatten();
         of_files.extend(settings.filter(|(_, setting)| !is_empty(&setting.value)));
@@ -36,10 +62,10 @@ pub fn merged(
     let defaults = Properties::new(workflow.defaults.clone(), importer.findings);
     for (name, text) in &workflow.defaults {
         let value = defaults.value(name).or_else(|| scope.properties.value(name)).unwrap_or(text.clone());
-        all.insert(name.clone(), Setting { value: leniently(&value, scope), fault: body.fault("") });
+        all.extend([(name.clone(), Setting { value: leniently(&value, scope), fault: body.fault("") })]);
     }
     // Only the value that counts is evaluated, so one that is overridden may name what does not exist.
-    let mut written = BTreeMap::new();
+    let mut written = ByName::new();
     for part in parts {
         let of_launcher = part.optional("launcher")?.into_iter().flat_map(|launcher| &launcher.children);
         let of_launcher = Vec::from_iter(of_launcher.map(|it| (format!("{LAUNCHER}{}", it.name), it)));
@@ -51,18 +77,18 @@ pub fn merged(
         // In <global>, the launcher's own element comes last.
         written.extend(if part.name == "global" { [own, of_launcher] } else { [of_launcher, own] }.concat());
     }
-    for (name, value) in written {
+    for (name, value) in written.entries() {
         let setting = Setting { value: scope.pieces(value, &value.text), fault: value.fault("") };
         if matches!(&setting.value[..], [Piece::Late(late)] if late.presence == Presence::Maybe) {
             importer
                 .findings
                 .differs(value, format!("If this has no value, {name} is empty, where Oozie leaves it unset."));
         }
-        all.insert(name, setting);
+        all.extend([(name, setting)]);
     }
     // Oozie has merged these by the time that one turns out to be empty, so only a job-xml's can take its place.
-    of_files.extend(all.into_iter().filter(|(_, setting)| !is_empty(&setting.value)));
-    Ok(of_files)
+    of_files.extend(all.entries().filter(|(_, setting)| !is_empty(&setting.value)));
+    Ok(of_files.entries().collect())
 }
 
 fn of_job_xml(

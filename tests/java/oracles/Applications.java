@@ -13,6 +13,7 @@ import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapred.JobConf;
 import org.apache.oozie.CoordinatorJobBean;
 import org.apache.oozie.WorkflowActionBean;
 import org.apache.oozie.WorkflowJobBean;
@@ -48,6 +49,16 @@ public final class Applications {
   /** With this, each dataset's instance is there, and no file system is asked. */
   public static final class AllThere extends FSURIHandler {
     @Override
+    public Context getContext(URI uri, Configuration conf, String user, boolean isReadOnly) {
+      return new Context(conf, user) {};
+    }
+
+    @Override
+    public boolean exists(URI uri, Context context) {
+      return true;
+    }
+
+    @Override
     public boolean exists(URI uri, Configuration conf, String user) {
       return true;
     }
@@ -71,6 +82,8 @@ public final class Applications {
       error.printStackTrace();
       System.exit(1);
     });
+    // A server has loaded this class, which tells Hadoop the old names of MapReduce's settings.
+    new JobConf();
     Services services = new Services();
     Configuration site = services.getConf();
     site.setStrings("oozie.services",

@@ -90,6 +90,7 @@ public final class Applications {
         SERVICES.stream().map(name -> "org.apache.oozie.service." + name + "Service").toArray(String[]::new));
     site.set("oozie.service.HadoopAccessorService.supported.filesystems", "*");
     site.set("oozie.service.URIHandlerService.uri.handlers", AllThere.class.getName());
+    site.set("oozie.service.URIHandlerService.uri.handler.default", AllThere.class.getName());
     services.init();
     ObjectMapper json = new ObjectMapper();
     List<Object> answers = new ArrayList<>();

@@ -125,7 +125,7 @@ fn hadoops_examples_that_sort() {
         -outKey org.apache.hadoop.io.Text -outValue org.apache.hadoop.io.Text";
     for example in [
         "secondarysort /data/pairs OUT/secondarysort",
-        "teragen -Dmapreduce.job.maps=2 50000 OUT/teragen",
+        "teragen -Dmapreduce.job.maps=1 50000 OUT/teragen",
         "terasort -Dmapreduce.job.reduces=3 OUT/teragen OUT/terasort",
         "teravalidate OUT/terasort OUT/teravalidate",
         &format!("sort -r 1 {text} /data/input/a OUT/a"),

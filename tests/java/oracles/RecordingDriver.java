@@ -28,7 +28,8 @@ public final class RecordingDriver implements Driver {
     if (!type.isInterface()) {
       return type == String.class ? "" : null;
     }
-    return Proxy.newProxyInstance(RecordingDriver.class.getClassLoader(), new Class<?>[] {type}, (it, method, given) -> {
+    Class<?>[] types = {type};
+    return Proxy.newProxyInstance(RecordingDriver.class.getClassLoader(), types, (it, method, given) -> {
       if (!method.getName().equals("execute")) {
         return blank(method.getReturnType());
       }

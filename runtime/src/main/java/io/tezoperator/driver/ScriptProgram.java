@@ -71,7 +71,7 @@ final class ScriptProgram {
     return words;
   }
 
-  /** The kernel would look for an interpreter with a CR in its name, and the shell would say that the script is missing. */
+  /** The kernel would not find an interpreter with a CR in its name, and the shell would blame the script. */
   private static void refuseCarriageReturn(Path program) throws IOException, Refusal {
     if (!Files.isRegularFile(program) || !Files.isReadable(program)) {
       return;

@@ -18,9 +18,9 @@ final class Statements {
   /** Stands for bytes that were not UTF-8, which do no harm in a comment. */
   static final char UNREADABLE = '\0';
 
-  /** What Hive does not hand to its parser of SQL, and Beeline's own commands. */
+  /** What Hive does not hand to its parser of SQL, Beeline's own commands, and a variable that may be either. */
   private static final Pattern COMMAND = Pattern.compile(
-      "(?i)!|(set|reset|dfs|add|list|source|compile|crypto|erasure|delete\\s+(jar|file|archive)s?)(\\s|$)");
+      "(?i)!|\\$\\{|(set|reset|dfs|add|list|source|compile|crypto|erasure|delete\\s+(jar|file|archive)s?)(\\s|$)");
   private static final char NO_QUOTE = ' ';
 
   private final List<Statement> found = new ArrayList<>();

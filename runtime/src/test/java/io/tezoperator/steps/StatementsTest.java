@@ -32,6 +32,11 @@ class StatementsTest {
   }
 
   @Test
+  void aVariableMayHoldACommandWithGlobs() {
+    assertEquals(2, Statements.of("${remove} stage/*;\n${copy} archive/*/a stage;").size());
+  }
+
+  @Test
   void aCommentThatNeverEndsIsNone() {
     assertEquals(300_000, Statements.of("a /*;".repeat(150_000) + "\nb /*;".repeat(150_000)).size());
   }

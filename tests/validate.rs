@@ -174,7 +174,7 @@ fn what_an_input_expands_to_is_bounded() {
         (schedule(long(5_000), uses.clone()), "values come to more than 16 MiB"),
         (schedule(expression, uses), "expressions come to more than 1 MiB"),
         (schedule(time("%255Y".repeat(20_000)), reads.clone()), "has 100000 bytes; the limit is 4096"),
-        (schedule(time("%255Y".repeat(800)), reads), "gives 204000 bytes; the limit is 4096"),
+        (schedule(time("%255Y".repeat(800)), reads), "gives 16000 bytes; the limit is 4096"),
         (support::object("TezDag", "d", json!({"pass": {}, "parameters": long(640_000)})), "the limit is 65536"),
     ] {
         let (code, output) = bounded("validate", "big.json", &object.to_string());
